@@ -1,0 +1,44 @@
+"""Topic models with survival supervision, in Pyro."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyro_survlda.estimator import SurvLDA
+    from pyro_survlda.reader import read_table
+    from pyro_survlda.simulation import simulate
+    from pyro_survlda.survival.aft import aft_log_likelihood
+    from pyro_survlda.survival.cox import cox_log_likelihood
+    from pyro_survlda.words.events import EventWords
+
+__all__ = [
+    "EventWords",
+    "SurvLDA",
+    "aft_log_likelihood",
+    "cox_log_likelihood",
+    "read_table",
+    "simulate",
+]
+
+# Names load on first use, so that `pyro-survlda --help` does not wait for torch.
+_HOMES = {
+    "EventWords": "words.events",
+    "SurvLDA": "estimator",
+    "aft_log_likelihood": "survival.aft",
+    "cox_log_likelihood": "survival.cox",
+    "read_table": "reader",
+    "simulate": "simulation",
+}
+_SUBMODULES = ("datasets", "metrics")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]
