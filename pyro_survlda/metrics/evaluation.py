@@ -1,0 +1,145 @@
+"""All the measures of one validation, with their intervals."""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyro_survlda.metrics.brier import SquaredErrors, average_over_time
+from pyro_survlda.metrics.calibration import slope_influence
+from pyro_survlda.metrics.concordance import (
+    Influence,
+    curve_influence,
+    risk_influence,
+    uno_emphasis,
+)
+from pyro_survlda.metrics.inputs import (
+    Outcomes,
+    check_prob,
+    read_curves,
+    read_numbers,
+    read_outcomes,
+)
+
+_BLOCKS, _DRAWS_PER_BLOCK = 10, 20  # the Brier bootstrap, in blocks to bound its memory
+_SIGNED = ("calibration_slope", "concordance_difference")
+_Row = tuple[str, float, float, float]  # metric, time, estimate, standard error
+
+
+def evaluate_predictions(
+    time: ArrayLike,
+    event: ArrayLike,
+    risk: ArrayLike,
+    survival: pd.DataFrame,
+    *,
+    compare: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    prob: float = 0.95,
+    random_state: int | None = 0,
+) -> pd.DataFrame:
+    """Judge predictions on subjects that the model has not seen.
+
+    The censoring curve is estimated on these subjects, over all strata, and assumes that neither
+    censoring nor entry depends on the features. Intervals are normal ones: standard errors come
+    from the infinitesimal jackknife, and for Brier scores from a Bayesian bootstrap that also
+    re-estimates the censoring curve. Weights are sampling weights, so their scale has no effect.
+
+    Parameters
+    ----------
+    time, event, risk, entry, strata, weights
+        As in `harrell_concordance`.
+    survival : DataFrame of shape (times, subjects)
+        Predicted survival, indexed by rising times.
+    compare : array-like of shape (subjects,), optional
+        An existing score, higher for an earlier event. Subjects without one are left out of the
+        comparison only.
+    prob : float
+        The intervals' probability.
+    random_state : int, optional
+        The seed of the bootstrap.
+
+    Returns
+    -------
+    DataFrame
+        Columns `metric`, `time`, `estimate`, `lower` and `upper`. The metrics are
+
+        - `concordance` (Harrell's) and `antolini_concordance`;
+        - `uno_concordance`, of the events before `time`;
+        - `brier` at each time, NaN once the last subject has been censored;
+        - `integrated_brier` up to `time`, if at least two times have a score;
+        - `calibration_slope`;
+        - with `compare`, its own `compared_concordance`, and `concordance_difference`: that of
+          `risk` minus that of `compare`, on the same subjects.
+    """
+    check_prob(prob)
+    outcomes = read_outcomes(time, event, entry, strata, weights)
+    risk = read_numbers("risk", risk, len(outcomes))
+    grid, curves = read_curves(survival, len(outcomes))
+    comparison = [] if compare is None else list(_comparison_rows(outcomes, risk, compare))
+
+    end = _end_of_knowledge(outcomes)
+    tau = grid[grid < end].max(initial=0) or end
+    # Before any curve has left 1, all predictions tie; the first row that differs is read there.
+    moved = int(np.argmax(np.ptp(curves, axis=1) > 0))
+    uno = risk_influence(outcomes, risk, uno_emphasis(outcomes, outcomes, tau))
+    rows = [
+        _row("concordance", risk_influence(outcomes, risk)),
+        _row("antolini_concordance", curve_influence(outcomes, grid[moved:], curves[moved:])),
+        _row("uno_concordance", uno, tau),
+        *_brier_rows(outcomes, grid, curves, end, np.random.default_rng(random_state)),
+        _row("calibration_slope", slope_influence(outcomes, risk)),
+        *comparison,
+    ]
+    table = pd.DataFrame(rows, columns=["metric", "time", "estimate", "error"])
+    margin = NormalDist().inv_cdf((1 + prob) / 2) * table.pop("error")
+    for name, bound in ("lower", table["estimate"] - margin), ("upper", table["estimate"] + margin):
+        table[name] = bound.where(table["metric"].isin(_SIGNED), bound.clip(0, 1))
+    return table
+
+
+def _row(metric: str, result: Influence, time: float = np.nan) -> _Row:
+    estimate, influences = result
+    return metric, time, estimate, float(np.linalg.norm(influences))
+
+
+def _end_of_knowledge(outcomes: Outcomes) -> float:
+    """The time from which survival is unknown: never, if follow-up ends with events alone."""
+    counted = outcomes[outcomes.weights > 0]
+    last = counted.time.max()
+    return np.inf if counted.event[counted.time == last].all() else last
+
+
+def _brier_rows(
+    outcomes: Outcomes,
+    grid: np.ndarray,
+    curves: np.ndarray,
+    end: float,
+    random: np.random.Generator,
+) -> Iterator[_Row]:
+    errors = SquaredErrors(outcomes, outcomes, grid, curves)
+    blocks = [errors.average(outcomes.weights[None], outcomes.weights[None])]
+    for _ in range(_BLOCKS):
+        weights = outcomes.weights * random.exponential(size=(_DRAWS_PER_BLOCK, len(outcomes)))
+        blocks.append(errors.average(weights, weights))
+    known = grid < end
+    scores = np.where(known, np.concatenate(blocks), np.nan)  # (1 + draws, times)
+    for moment, score in zip(grid, scores.T, strict=True):
+        yield "brier", moment, score[0], score[1:].std(ddof=1)
+    if known.sum() > 1:
+        integral = average_over_time(scores[:, known], grid[known])
+        yield "integrated_brier", grid[known][-1], integral[0], integral[1:].std(ddof=1)
+
+
+def _comparison_rows(outcomes: Outcomes, risk: np.ndarray, compare: ArrayLike) -> Iterator[_Row]:
+    score = read_numbers("compare", compare, len(outcomes), gaps=True)
+    scored = ~np.isnan(score)
+    if not scored.any():
+        raise ValueError("`compare` is missing for every subject; give a score, or leave it out.")
+    ours = risk_influence(outcomes[scored], risk[scored])
+    theirs = risk_influence(outcomes[scored], score[scored])
+    yield _row("compared_concordance", theirs)
+    yield _row("concordance_difference", (ours[0] - theirs[0], ours[1] - theirs[1]))
