@@ -1,0 +1,158 @@
+"""How much one column alone says about the outcome, and whether that is too much."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import NumericColumn, TableColumn
+from .kinds import examine
+from .names import label_array, select_columns
+from .outcomes import Outcomes
+
+_N_FOLDS = 5
+_LEAK_AUC, _MIN_PER_CLASS = 0.90, 20
+_LEAK_CORRELATION, _MIN_ROWS = 0.80, 50
+_MAX_RANKED_ROWS = 2000  # a rank correlation near 0.8 is then known to about 0.01
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One column's figures; 0.5 means no information."""
+
+    strength: float
+    event_auc: float
+    leak: str  # what the column gives away, or an empty string
+
+
+class Screen:
+    """Scores columns against one set of outcomes, from a table of folds by groups of rows."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        time, event = outcomes.time, outcomes.event
+        n = len(time)
+        self._time, self._entry = time, outcomes.entry
+        order = np.lexsort((~event, time))
+        # Dealing the events and then the censored in time order balances the folds on both.
+        self._fold = np.empty(n, dtype=np.int32)
+        self._fold[order[np.argsort(event[order], kind="stable")]] = np.arange(n) % _N_FOLDS
+        self._n_events = int(event.sum())
+        self._smaller_class = min(self._n_events, n - self._n_events)
+        self._time_rank = _ranks(time)
+
+        # Gehan's score: how many a subject surely precedes, less how many surely precede it.
+        step = np.unique(2 * self._time_rank + 0.5 * ~event, return_inverse=True)[1]
+        events_at = np.bincount(step, event)
+        precedes = event * (n - np.cumsum(np.bincount(step)))[step]
+        gehan = precedes - (np.cumsum(events_at) - events_at)[step]
+        self._targets = [gehan, event.astype(np.float64)]
+        self._n_pairs = np.array([precedes.sum(), self._n_events * (n - self._n_events)], float)
+
+    def judge(self, column: TableColumn, values: np.ndarray) -> Verdict:
+        """Score a fitted column on its training values."""
+        groups = column.groups(values)
+        strength, auc = self._out_of_fold(groups)
+        if isinstance(column, NumericColumn):
+            correlation, n_rows = self._rank_correlation(values)
+        else:
+            correlation, n_rows = self._correlation_ratio(groups)
+        # In a small cohort only an all but exact copy is beyond chance.
+        is_copy = auc >= 0.99 and self._smaller_class >= 5 and len(values) >= 30
+        leak = ""
+        if is_copy or (auc >= _LEAK_AUC and self._smaller_class >= _MIN_PER_CLASS):
+            leak = f"gives away the event (AUC {auc:.2f})"
+        elif (correlation >= _LEAK_CORRELATION and n_rows >= _MIN_ROWS) or (
+            correlation >= 0.99 and n_rows >= 15
+        ):
+            leak = f"gives away the time (rank correlation {correlation:.2f})"
+        return Verdict(strength, auc, leak)
+
+    def _out_of_fold(self, groups: np.ndarray) -> list[float]:
+        """Concordance and AUC, when each fold's groups are ranked by the other folds.
+
+        Both sum a centred target times the subject's signed rank. That is the Mann-Whitney
+        statistic for the AUC; for concordance it is exact with two groups, and a little low for
+        strong columns with more.
+        """
+        width = int(groups.max()) + 1
+        cell, shape = (self._fold * width + groups).astype(np.intp), (_N_FOLDS, width)
+        sizes = np.bincount(cell, minlength=_N_FOLDS * width).reshape(shape)
+        sums = np.array([np.bincount(cell, t, sizes.size) for t in self._targets]).reshape(
+            2, *shape
+        )
+        fold_sizes = np.maximum(sizes.sum(1, keepdims=True), 1)
+        sums -= sizes * sums.sum(2, keepdims=True) / fold_sizes
+        score = (sums.sum(1, keepdims=True) - sums) / (sizes.sum(0) - sizes + 1)
+        above = np.sign(score[..., :, None] - score[..., None, :])  # (2, folds, width, width)
+        lead = np.einsum("tfg,tfgh,fh->t", sums, above, sizes / fold_sizes)
+        return np.clip(0.5 + lead * self._scale(), 0, 1).tolist()
+
+    def _scale(self) -> np.ndarray:
+        pairs = np.where(self._n_pairs > 0, self._n_pairs, np.nan)
+        return np.array([1, len(self._time)]) / (2 * pairs)
+
+    def _rank_correlation(self, values: np.ndarray) -> tuple[float, int]:
+        """The size of Spearman's correlation with time, and the rows that have a value."""
+        present = np.flatnonzero(~np.isnan(values))
+        rows = present[:: len(present) // _MAX_RANKED_ROWS + 1]
+        ranks = _ranks(values[rows])
+        whole = len(rows) == len(values)
+        with_time = _correlation(ranks, self._time_rank if whole else _ranks(self._time[rows]))
+        # With age as the time scale, age at entry follows the exit time and yet is known early.
+        if self._entry is not None and _correlation(ranks, _ranks(self._entry[rows])) > with_time:
+            return 0.0, len(present)
+        return with_time, len(present)
+
+    def _correlation_ratio(self, groups: np.ndarray) -> tuple[float, int]:
+        """The like for labels: the root of the share of time's rank variance that they explain."""
+        sizes = np.bincount(groups)[1:]
+        sums = np.bincount(groups, self._time_rank)[1:]
+        n, k = int(sizes.sum()), np.count_nonzero(sizes)
+        ranks = self._time_rank if n == len(groups) else self._time_rank[groups > 0]
+        squares = ranks @ ranks
+        total = squares - sums.sum() ** 2 / n
+        if total <= 0 or n < 5 * k:
+            return 0.0, n
+        within = squares - (sums**2 / np.maximum(sizes, 1)).sum()
+        return max(0.0, 1 - within / total * (n - 1) / (n - k)) ** 0.5, n
+
+
+def column_strengths(X: Any, outcomes: Outcomes, columns: Iterable[Hashable]) -> pd.DataFrame:
+    """How well each column predicts the outcome by itself, out of fold.
+
+    Parameters
+    ----------
+    X : DataFrame or 2-d array
+        One row per row of ``outcomes``.
+    outcomes : Outcomes
+    columns : iterable of labels
+
+    Returns
+    -------
+    DataFrame
+        By column, ``strength`` (close to Harrell's concordance) and ``event_auc``.
+        0.5 means no information; NaN marks prose and columns that cannot be used.
+    """
+    labels, screen = list(columns), Screen(outcomes)
+    figures = np.full((len(labels), 2), np.nan)
+    for row, column in zip(figures, select_columns(X, labels, "columns"), strict=True):
+        finding = examine(column, wanted=True)
+        if finding.column is not None and finding.values is not None:
+            verdict = screen.judge(finding.column, finding.values)
+            row[:] = verdict.strength, verdict.event_auc
+    index = pd.Index(label_array(labels), name="column")
+    return pd.DataFrame(figures, index, ["strength", "event_auc"])
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Average ranks; scipy.stats would take most of a second to import."""
+    _, run, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(sizes) - (sizes - 1) / 2)[run]
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    a, b = a - a.mean(), b - b.mean()
+    norm = np.sqrt((a @ a) * (b @ b))
+    return float(abs(a @ b) / norm) if norm else 0.0
