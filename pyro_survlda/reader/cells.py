@@ -64,7 +64,7 @@ def convert_columns(
     distinct = {}
     for name in frame.columns[frame.dtypes == "object"]:
         codes, cells = pd.factorize(frame[name].to_numpy())
-        distinct[name] = codes, [tidy(cell) for cell in cells]
+        distinct[name] = codes, [*map(str.strip if all(map(str.isascii, cells)) else tidy, cells)]
     marks = marks | decimal_marks(cells for n, (_, cells) in distinct.items() if n not in keep)
 
     columns = dict(frame.items())

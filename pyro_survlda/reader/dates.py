@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyro_survlda.reader.cells import MISSING_NUMBER, tidy
+from pyro_survlda.words.names import require_columns
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -64,10 +65,7 @@ def days_between(
     ValueError
         If a cell is no date, the order or century is unclear, or an end precedes its start.
     """
-    if start_col not in frame or end_col not in frame:
-        from pyro_survlda.words.names import require_columns
-
-        require_columns([start_col, end_col], list(frame.columns), "date column")
+    require_columns([start_col, end_col], frame.columns, "Dates")
     both = pd.concat([frame[start_col].astype(object), frame[end_col].astype(object)])
     codes, distinct = pd.factorize(both.to_numpy())
     cells = [tidy(str(cell)) for cell in distinct]

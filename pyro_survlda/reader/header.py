@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pyro_survlda.reader.cells import MISSING, tidy
 from pyro_survlda.reader.numbers import parse_number
+from pyro_survlda.words.names import require_columns
 
 HEAD_ROWS = 200
 UNNAMED = "Unnamed: "
@@ -88,13 +89,9 @@ def column_names(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
             )
         if matches:
             names[matches[0]] = name
+    require_columns(wanted, names, "Header")
+
     taken = set(names)
-    if not taken.issuperset(wanted):
-        # Imported late, since reading a good file needs none of that package.
-        from pyro_survlda.words.names import require_columns
-
-        require_columns(wanted, names, "column")
-
     repeats: Counter[str] = Counter()
     for position, name in enumerate(names):
         while repeats[name] and names[position] in taken:

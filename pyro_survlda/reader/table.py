@@ -15,6 +15,7 @@ from pyro_survlda.reader.rows import drop_other_rows, drop_sums
 from pyro_survlda.reader.source import load
 from pyro_survlda.reader.typed import check_parquet_size, read_typed
 from pyro_survlda.reader.workbook import check_workbook_size, load_sheet, restore_dates, sheet_rows
+from pyro_survlda.words.names import as_list
 
 
 def read_table(
@@ -58,8 +59,8 @@ def read_table(
     ValueError
         If the file is damaged, ambiguous or too large, or lacks a named column.
     """
-    keep = _as_list(text_columns)
-    wanted = [*dict.fromkeys(_as_list(columns) + keep)]
+    keep = as_list(text_columns)
+    wanted = [*dict.fromkeys(as_list(columns) + keep)]
     separator = "\t" if separator in ("tab", r"\t") else separator
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
         raise ValueError(f"separator must be one character such as ';', not {separator!r}.")
@@ -91,10 +92,6 @@ def read_table(
     else:
         frame.index = pd.RangeIndex(len(frame))
     return frame
-
-
-def _as_list(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 @contextmanager
