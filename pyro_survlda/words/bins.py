@@ -49,10 +49,10 @@ class Bins:
         """About ``n_bins`` equally filled bins for sorted float32 values without gaps."""
         n, least = len(ordered), min_subjects(len(ordered))
         edges = _run_edges(ordered)
-        if _is_discrete(edges):
-            common = np.flatnonzero(np.diff(edges) >= least)
+        common = _common_values(edges, 2 * n_bins)
+        if len(common):
             starts = dict.fromkeys(edges[np.union1d(common, common + 1)].tolist(), 0)
-            least = 1 if len(edges) == 3 else least
+
         else:
             heavy, rest, n_bins = _split_off_ties(ordered, edges, n_bins)
             targets = rest[len(rest) * np.arange(1, n_bins) // n_bins]
@@ -77,7 +77,11 @@ class Bins:
         """One readable word per bin."""
         cuts = [show(cut) for cut in self.cuts]
         inner = [f"{low} ≤ {name} < {high}" for low, high in zip(cuts, cuts[1:], strict=False)]
-        ranges = [f"{name} < {cuts[0]}", *inner, f"{name} ≥ {cuts[-1]}"] if cuts else [f"{name}"]
+        ranges = (
+            [f"{name} < {cuts[0]}", *inner, f"{name} ≥ {cuts[-1]}"]
+            if cuts
+            else [f"{name} recorded"]
+        )
         return [
             word if value is None else f"{name} = {show(value)}"
             for word, value in zip(ranges, self.only, strict=True)
@@ -104,10 +108,9 @@ def count_cuts_below(values: np.ndarray, cuts: list[float]) -> np.ndarray:
 def learn_knots(ordered: np.ndarray) -> list[float]:
     """The ends of the ramps, for sorted float32 values that are not all equal."""
     edges = _run_edges(ordered)
-    if _is_discrete(edges):
-        common = np.diff(edges) >= min_subjects(len(ordered))
-        common[[0, -1]] = True
-        return ordered[edges[:-1][common]].tolist()
+    common = _common_values(edges, FEW_VALUES)
+    if len(common):
+        return ordered[edges[common]].tolist()
     heavy, rest, n_ramps = _split_off_ties(ordered, edges, 5)
     shares = np.clip(np.arange(n_ramps + 1) / n_ramps, 0.01, 0.99)
     points = np.interp(shares * (len(rest) - 1), np.arange(len(rest)), rest)
@@ -126,9 +129,14 @@ def _run_edges(ordered: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
 
 
-def _is_discrete(edges: np.ndarray) -> bool:
-    n_values, n = len(edges) - 1, edges[-1]
-    return n_values <= 2 or n_values <= min(FEW_VALUES, n // 3)
+def _common_values(edges: np.ndarray, few: int) -> np.ndarray:
+    """The runs that are shared by enough subjects if the variable is discrete, or else none."""
+    n_values, n = len(edges) - 1, int(edges[-1])
+    if n_values <= max(2, min(few, n // 3)):
+        common = np.flatnonzero(np.diff(edges) >= min_subjects(n))
+        if len(common) > 1:
+            return common
+    return np.empty(0, dtype=int)
 
 
 def _split_off_ties(

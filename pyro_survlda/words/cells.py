@@ -70,11 +70,10 @@ class Levels:
         position = {fold(spelling): i for i, spelling in enumerate(known)}
         return [position.get(key, unknown) for key in self.keys]
 
-    def natural_order(self) -> list[int]:
-        """The levels' numbers, sorted as a reader would."""
-        return sorted(
-            range(len(self.keys)), key=lambda i: (natural_key(self.keys[i]), self.keys[i])
-        )
+    def natural_order(self, among: list[int] | None = None) -> list[int]:
+        """The numbers of the levels, or of some, sorted as a reader would."""
+        chosen = range(len(self.keys)) if among is None else among
+        return sorted(chosen, key=lambda i: (natural_key(self.keys[i]), self.keys[i]))
 
 
 def read_levels(column: pd.Series) -> Levels:

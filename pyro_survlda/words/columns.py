@@ -19,6 +19,7 @@ from .names import load_label, quote, save_label
 UNKNOWN = -np.inf
 MAX_LEVELS = 200
 _COMMON_GAP_SHARE = 0.02
+_LARGEST = 1e30  # differences of such numbers still fit in float32
 
 
 @dataclass
@@ -197,7 +198,7 @@ class LevelColumn(TableColumn):
     def fit(cls, label: Hashable, levels: Levels) -> Self:
         """Learn the common levels."""
         n, n_present = len(levels.codes), int(levels.counts.sum())
-        common = [i for i in levels.natural_order() if levels.counts[i] >= min_subjects(n)]
+        common = levels.natural_order(np.flatnonzero(levels.counts >= min_subjects(n)).tolist())
         commonest = set(sorted(common, key=lambda i: -levels.counts[i])[:MAX_LEVELS])
         kept = [i for i in common if i in commonest]
         counts = levels.counts[kept]
@@ -236,9 +237,9 @@ def flag_values(levels: Levels) -> np.ndarray:
 
 def require_finite(label: Hashable, low: float, high: float) -> None:
     """Refuse a column whose least or greatest value is infinite."""
-    if math.isinf(low) or math.isinf(high):
+    if low < -_LARGEST or high > _LARGEST:
         raise ValueError(
-            f"Column {label!r} has infinite values (or beyond 3e38). "
+            f"Column {label!r} has infinite values (or beyond {_LARGEST:g}). "
             "Replace them with a number, or leave them empty."
         )
 

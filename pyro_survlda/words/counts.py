@@ -59,8 +59,7 @@ def _frame_to_matrix(frame: pd.DataFrame) -> sparse.csr_matrix:
     rows, data = [], []
     for label, column in frame.items():
         array = column.array
-        # pandas gives sparse floats a fill value of NaN, where it means "no entry".
-        if isinstance(array, pd.arrays.SparseArray) and not array.fill_value > 0:
+        if isinstance(array, pd.arrays.SparseArray) and _omits_zeros(array):
             present, values = array.sp_index.to_int_index().indices, array.sp_values
         else:
             values, unreadable = read_numbers(column, bounds=False)
@@ -76,3 +75,8 @@ def _frame_to_matrix(frame: pd.DataFrame) -> sparse.csr_matrix:
     indptr = np.cumsum([0, *map(len, rows)])
     entries = np.concatenate(data, dtype=np.float32), np.concatenate(rows), indptr
     return sparse.csc_matrix(entries, shape=frame.shape).tocsr()
+
+
+def _omits_zeros(array: pd.arrays.SparseArray) -> bool:
+    """pandas 3 fills a converted SciPy matrix with NaN. Beside stored zeros, NaN is a real gap."""
+    return bool(array.sp_values.all() if pd.isna(array.fill_value) else array.fill_value == 0)

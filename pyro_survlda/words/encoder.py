@@ -17,6 +17,7 @@ from .names import (
     as_list,
     as_table,
     column_labels,
+    distinct_words,
     label_array,
     load_label,
     quote,
@@ -214,7 +215,13 @@ class WordEncoder:
                     wanted=label in wanted,
                 )
             if finding.is_prose:
-                text, counts = TextColumn.fit(frame[label], self.vectorizer)
+                try:
+                    text, counts = TextColumn.fit(frame[label], self.vectorizer)
+                except ValueError:
+                    if label in self.text or self.vectorizer is not None:
+                        raise
+                    self._uses[label] = (LEFT_OUT, "text with no term shared by enough subjects")
+                    continue
                 self._texts.append(text)
                 bags.append(counts)
                 self._uses[label] = ("text", "" if label in self.text else "reads as prose")
@@ -258,7 +265,10 @@ class WordEncoder:
         words += named_terms if len(self._texts) > 1 else [term for _, term in terms]
         owners = [sources[j] for j in table_groups] + [label for label, _ in terms] + self._counted
         self.vocabulary = pd.DataFrame(
-            {"word": label_array(_distinct(words) + self._counted), "column": label_array(owners)}
+            {
+                "word": label_array(distinct_words(words) + self._counted),
+                "column": label_array(owners),
+            }
         )
         n_words = Counter(owners)
         self.columns = pd.DataFrame(
@@ -296,13 +306,3 @@ class WordEncoder:
         idfs = [text.idf for text in self._texts] if self._idf is None else [self._idf]
         weighted = list(zip(bags, idfs, strict=True))
         return Documents(index, self._table, values, weighted, self._longest_note)
-
-
-def _distinct(words: list[str]) -> list[Any]:
-    """Number the repeats, which arise when labels such as 1 and "1" print alike."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for word in words:
-        seen[word] += 1
-        distinct.append(word if seen[word] == 1 else f"{word} ({seen[word]})")
-    return distinct

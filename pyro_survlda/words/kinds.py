@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .bins import FEW_VALUES
-from .cells import FLAGS, Levels, parse_levels, read_levels, stored_numbers, tally
+from .cells import FLAGS, Levels, min_subjects, parse_levels, read_levels, stored_numbers, tally
 from .columns import (
     FlagColumn,
     LevelColumn,
@@ -28,8 +28,9 @@ _DATE = re.compile(
 )
 _DRESSED_NUMBER = re.compile(r"[$€£] ?[\d.,]+|-?[\d. ]+,[\d.,]+|-?[\d.,]+( ?[%$€£]| [^\d ]+)")
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|mrn|uuid|barcode|identifier)($|[^a-z]))|[a-z]I[dD]$|^(?i:unnamed: \d+|index"
-    r"|row.?(names?|number)?|(patient|subject|record|case|sample|study|pat|subj|p).?(id|no|number)?)$"
+    r"(?i:(^|[^a-z])(id|mrn|uuid|key|code|barcode|accession)($|[^a-z]))|[a-z]I[dD]$|^(?i:unnamed: \d+|index"
+    r"|row.?(names?|number)?|(pat|patient|subj|subject|record|case|sample|study|hospital|p)"
+    r".?(id|no|nr|number)?|identifier)$"
 )
 _PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
 
@@ -123,19 +124,20 @@ def _examine_numbers(
     require_finite(label, ordered[0], ordered[-1])
     if not wanted and (reason := _whole_number_code(label, numbers[~np.isnan(values)])):
         return Finding(reason=reason)
-    if ordered[0] == ordered[-1]:
+    n_unlike = np.count_nonzero(ordered != ordered[n_present // 2])
+    if n_unlike < min_subjects(len(values)):
         if gaps_are_common(int(n_missing), len(values)):  # a box that is ticked or left empty
             return _examine_labels(label, read_levels(column))
-        return Finding(reason="constant")
+        return Finding(reason="constant but for rare values" if n_unlike else "constant")
     return Finding(NumericColumn.fit(label, values, ordered, cuts), values)
 
 
 def _examine_labels(label: Hashable, levels: Levels) -> Finding:
     fitted = LevelColumn.fit(label, levels)
     if not fitted.levels:
-        return Finding(reason="no level is shared by enough subjects")
+        return Finding(reason="no value is shared by enough subjects")
     if len(fitted.words()) == 1:
-        return Finding(reason="constant but for rare levels" if fitted.n_rare else "constant")
+        return Finding(reason="constant but for rare values" if fitted.n_rare else "constant")
     return Finding(fitted, fitted.positions(levels).astype(np.float32))
 
 
@@ -158,7 +160,8 @@ def _whole_number_code(label: Hashable, present: np.ndarray) -> str:
         return ""
     # A measurement with this range would have repeated a value about this many times.
     span = float(distinct[-1]) - float(distinct[0]) + 1
-    if span == n or n * (n - 1) / (2 * span) > 7:
+    counts_up = n >= 20 and np.array_equal(distinct, present)
+    if span == n or counts_up or n * (n - 1) / (2 * span) > 7:
         return "an identifier: a whole number that never repeats"
     return ""
 

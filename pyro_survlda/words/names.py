@@ -1,6 +1,7 @@
 """Column labels: checking them, quoting them in messages, and saving them."""
 
 import difflib
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -88,6 +89,16 @@ def select_columns(X: Any, labels: list[Hashable], role: str) -> list[pd.Series]
 def label_array(labels: list[Any]) -> np.ndarray:
     """Labels as a flat object array, tuples included."""
     return np.fromiter(labels, dtype=object, count=len(labels))
+
+
+def distinct_words(words: list[str]) -> list[Any]:
+    """Number the repeats, which arise when labels such as 1 and "1" print alike."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for word in words:
+        seen[word] += 1
+        distinct.append(word if seen[word] == 1 else f"{word} ({seen[word]})")
+    return distinct
 
 
 def save_label(label: Any) -> Any:

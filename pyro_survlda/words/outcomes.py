@@ -102,7 +102,7 @@ def read_outcomes(X: Any, y: Any, spec: OutcomeSpec, *, require_events: bool = T
     columns = named | given
 
     time = _read_amounts(columns["time"])
-    if "event" in given and _is_decoded(given["event"], spec):
+    if "event" in given and _is_decoded(given["event"], spec, isinstance(y, np.ndarray)):
         cause = _read_causes(given["event"].rename("event"), OutcomeSpec(), require_events)
     else:
         cause = _read_causes(columns["event"], spec, require_events)
@@ -189,8 +189,7 @@ def _columns_of_y(y: Any, table: Any, spec: OutcomeSpec, labelled: bool) -> dict
         y, labelled = pd.DataFrame(y), False
         flags = [name for name in y if y[name].dtype == bool]
         if y.shape[1] == 2 and len(flags) == 1:
-            labels = {"event": flags[0], "time": y.columns.drop(flags[0])[0]}
-            y = y.rename(columns={flags[0]: "event", labels["time"]: "time"})
+            labels = {"time": y.columns.drop(flags[0])[0], "event": flags[0]}
     if not isinstance(y, pd.DataFrame):
         raise ValueError(
             f"y is a {type(y).__name__} without named fields. Pass a frame with columns 'time' and "
@@ -214,13 +213,12 @@ def _columns_of_y(y: Any, table: Any, spec: OutcomeSpec, labelled: bool) -> dict
     return columns
 
 
-def _is_decoded(event: pd.Series, spec: OutcomeSpec) -> bool:
+def _is_decoded(event: pd.Series, spec: OutcomeSpec, is_record: bool) -> bool:
     """Whether ``y`` already says yes or no, so that the codes in ``spec`` are not about it."""
-    if event.name != "event" or spec.event_value is None:
-        return False
     if event.dtype.kind == "b":
-        return spec.event_col is not None or fold(spec.event_value) not in FLAGS
-    if spec.event_col in (None, "event") or spec.competing_value is not None:
+        is_about_it = spec.event_col in (None, event.name) and fold(spec.event_value) in FLAGS
+        return not is_about_it and (is_record or spec.event_value is not None)
+    if spec.event_col in (None, event.name) or spec.competing_value is not None:
         return False
     return {FLAGS.get(key) for key in read_levels(event).keys} == {0, 1}
 
@@ -233,7 +231,7 @@ def _copies_of(given: dict[str, pd.Series], table: Any) -> list[Hashable]:
         column.name
         for column in given.values()
         if column.name in table
-        and column.astype(str).tolist() == table[column.name].astype(str).tolist()
+        and np.array_equal(read_numbers(column)[0], read_numbers(table[column.name])[0], True)
     ]
     # Under another name, a short or constant column can be equal by chance.
     numbers = (stored_numbers(column) for column in given.values())
