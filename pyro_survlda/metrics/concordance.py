@@ -134,18 +134,18 @@ def curve_influence(outcomes: Outcomes, grid: np.ndarray, curves: np.ndarray) ->
     tally = np.zeros((3, len(outcomes)))
     grid_row = (np.searchsorted(grid, time, side="right") - 1).clip(0)
     for members in _groups(np.arange(len(outcomes)), outcomes.strata):
-        exits, entries = time[members], entry[members]
+        exits, entries, censored = time[members], entry[members], ~outcomes.event[members]
         for events in _groups(members[outcomes.event[members]], grid_row):
             curve = curves[grid_row[events[0]]]
             first, last = time[events].min(), time[events].max()
             # Most subjects outlast all of a row's events, and need no sorting by time.
-            throughout = (entries < first) & (exits > last)
+            throughout = (entries < first) & ((exits > last) | ((exits == last) & censored))
             steady = members[throughout]
             tally[:, events] += tally_all(-curve[events], -curve[steady], weights[steady])
             tally[:, steady] += tally_all(curve[steady], curve[events], weights[events])
 
-            passing = members[(entries < last) & (exits >= first) & ~throughout]
-            if len(passing) > 1:
+            if first < last:
+                passing = members[(entries < last) & (exits >= first) & ~throughout]
                 part = outcomes[passing]
                 part.event[part.time > last] = False  # those belong to later rows
                 pairs = Pairs(part, -curve[passing])
