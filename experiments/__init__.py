@@ -1,0 +1,1 @@
+"""Benchmarks and studies that check the claims in the docs."""
