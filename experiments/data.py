@@ -35,7 +35,7 @@ class Dataset:
     @property
     def options(self) -> dict[str, Any]:
         """What `SurvLDA` must be told about this kind of feature."""
-        return {"counts": {"words": "counts"}, "text": {"text": ["text"]}}.get(self.kind, {})
+        return {"text": ["text"]} if self.kind == "text" else {"words": self.kind}
 
     def split(self, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The training and test rows of an 80/20 split stratified on `event`, numbered from 0."""

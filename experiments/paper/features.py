@@ -59,7 +59,9 @@ def _table_encoder(train: pd.DataFrame, splines: bool) -> ColumnTransformer:
         # Quantile knots coincide in a column that is mostly one value.
         knots = train[measured].fillna(train[measured].median()).quantile([0, 1 / 3, 2 / 3, 1])
         smooth = [name for name in measured if knots[name].is_unique]
-        parts.append(("splines", make_pipeline(scaled, basis), smooth))
+        # Unwidened, the basis varies so little that a common penalty would flatten it.
+        widen = FunctionTransformer(lambda values: 4 * values)
+        parts.append(("splines", make_pipeline(scaled, basis, widen), smooth))
     return ColumnTransformer(parts, sparse_threshold=0)
 
 

@@ -18,8 +18,8 @@ def simulate_registry() -> Dataset:
     loadings = random.normal(size=(6, 49)) * (random.random((6, 49)) < 0.3)
     latent = random.normal(size=(size, 6)) @ loadings + random.normal(size=(size, 49))
     latent /= latent.std(axis=0)
-    measures, labs, flags, labels = np.split(latent, [12, 24, 43], axis=1)
-    flags = flags > random.uniform(0, 1.8, flags.shape[1])
+    measures, labs, liabilities, labels = np.split(latent, [12, 24, 43], axis=1)
+    flags = liabilities > random.uniform(0, 1.8, liabilities.shape[1])
     levels = np.digitize(labels, [-0.8, 0.2, 1.0])
 
     early = 0.4 * labs[:, 0] + 0.3 * labs[:, 1].clip(0) + 0.5 * flags[:, 0] * (measures[:, 0] > 0)

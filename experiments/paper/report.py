@@ -140,7 +140,7 @@ def _interval_plot(support: pd.DataFrame) -> Figure:
         reference = axes.axvline(tables.published().loc["LDA-Cox", name], color="grey", ls="--")
         axes.set(title=name, xlabel="Antolini's concordance")
     panels[0].set_yticks(range(len(methods)), methods)
-    panels[0].invert_yaxis()
+    panels[0].set_ylim(len(methods) - 0.5, -0.5)
     figure.legend([reference], ["Published LDA-Cox"], loc="outside lower center", frameon=False)
     return figure
 

@@ -32,7 +32,7 @@ def run_trial(dataset: Dataset, name: str, split: int | str, seed: int) -> dict[
     event_times = np.unique(
         np.quantile(outcome[0][outcome[1]], np.linspace(0, 1, 1000), method="nearest")
     )
-    brier_times = np.linspace(*np.quantile(outcome[0], [0.1, 0.9]), 50)
+    brier_times = np.linspace(np.quantile(outcome[0], 0.1), np.quantile(outcome[0], 0.9), 50)
     times = np.union1d(event_times, brier_times)
     task = Task(replace(dataset, frame=fitting), test.drop(columns=OUTCOME), times, seed)
 
