@@ -34,7 +34,7 @@ class Bins:
         try:
             points = np.atleast_1d(np.asarray(cuts, dtype=np.float32))
         except (TypeError, ValueError):
-            points = np.empty(0)
+            points = np.empty(0, dtype=np.float32)
         points = points[~np.isinf(points)]  # the outer bins are open anyway
         is_list = np.ndim(points) == 1 and len(points) and not np.isscalar(cuts)
         if not is_list or np.isnan(points).any() or (np.diff(points) <= 0).any():
@@ -68,24 +68,34 @@ class Bins:
                 cuts.append(cut)
                 bounds.append(below)
         only = [
-            float(ordered[a]) if ordered[a] == ordered[b - 1] else None
+            _only_value(ordered[a], ordered[b - 1])
             for a, b in zip(bounds, [*bounds[1:], n], strict=True)
         ]
+        # After ``x = 0``, ``0 < x`` reads better than ``0.013 ≤ x``, and leaves no hole.
+        for i, cut in enumerate(cuts):
+            if (value := only[i]) is not None and only[i + 1] is None and not cut.is_integer():
+                cuts[i] = min(cut, _just_above(value))
         return cls(cuts, only)
 
     def words(self, name: Any) -> list[str]:
         """One readable word per bin."""
-        cuts = [show(cut) for cut in self.cuts]
-        inner = [f"{low} ≤ {name} < {high}" for low, high in zip(cuts, cuts[1:], strict=False)]
-        ranges = (
-            [f"{name} < {cuts[0]}", *inner, f"{name} ≥ {cuts[-1]}"]
-            if cuts
-            else [f"{name} recorded"]
-        )
-        return [
-            word if value is None else f"{name} = {show(value)}"
-            for word, value in zip(ranges, self.only, strict=True)
-        ]
+        if not self.cuts and self.only[0] is None:
+            return [f"{name} recorded"]
+        words = []
+        for i, value in enumerate(self.only):
+            before = self.only[i - 1] if i else None
+            is_open = before is not None and self.cuts[i - 1] == _just_above(before)
+            if value is not None:
+                words.append(f"{name} = {show(value)}")
+            elif i == 0:
+                words.append(f"{name} < {show(self.cuts[0])}")
+            else:
+                low = show(before if before is not None and is_open else self.cuts[i - 1])
+                if i == len(self.cuts):
+                    words.append(f"{name} {'>' if is_open else '≥'} {low}")
+                else:
+                    words.append(f"{low} {'<' if is_open else '≤'} {name} < {show(self.cuts[i])}")
+        return words
 
     def codes(self, values: np.ndarray) -> np.ndarray:
         """Each value's bin; -1 for a gap, or where the bin's word would be untrue."""
@@ -122,6 +132,18 @@ def learn_knots(ordered: np.ndarray) -> list[float]:
         round(p, 2 - math.floor(math.log10(g))) for p, g in zip(points, nearest, strict=False)
     ]
     return np.union1d(np.array(rounded, dtype=np.float32), ordered[edges[heavy]]).tolist()
+
+
+def _only_value(low: np.float32, high: np.float32) -> float | None:
+    """A bin's single value, if it has one that reads well."""
+    return float(low) if low == high == np.float32(f"{low:.6g}") else None
+
+
+def _just_above(value: float) -> float:
+    """The next float32, passing over the denormals, which a processor may be set to read as 0."""
+    if value == 0:
+        return float(np.finfo(np.float32).tiny)
+    return float(np.nextafter(np.float32(value), np.float32(np.inf)))
 
 
 def _run_edges(ordered: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "[not available]"}
+MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "[not available]"}
 # Among labels these can be levels of their own, but among numbers they only mean a gap.
 NO_NUMBER = re.compile(
     r"\[[a-z ]+\]|#[a-z/0]+[!?]|[-.?*]+|none|missing|unk(nown)?|n\.?[ad]\.?|not .*"
@@ -73,11 +73,11 @@ class Levels:
     def natural_order(self, among: list[int] | None = None) -> list[int]:
         """The numbers of the levels, or of some, sorted as a reader would."""
         chosen = range(len(self.keys)) if among is None else among
-        return sorted(chosen, key=lambda i: (natural_key(self.keys[i]), self.keys[i]))
+        return sorted(chosen, key=lambda i: (natural_key(self.keys[i].casefold()), self.keys[i]))
 
 
-def read_levels(column: pd.Series) -> Levels:
-    """Read any column as labels."""
+def read_levels(column: pd.Series, *, verbatim: bool = False) -> Levels:
+    """Read any column as labels. If ``verbatim``, case matters and ``Na`` is no gap."""
     try:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError):
@@ -92,8 +92,8 @@ def read_levels(column: pd.Series) -> Levels:
     position: dict[str, int] = {}
     spellings = []
     for i in np.argsort(-counts, kind="stable").tolist():
-        key = spelled[i].casefold()
-        if key in MISSING:
+        key = spelled[i] if verbatim else spelled[i].casefold()
+        if not key or (key in MISSING and not verbatim):
             continue
         if key not in position:
             position[key] = len(position)
@@ -109,7 +109,7 @@ def read_levels(column: pd.Series) -> Levels:
 class ParsedLevels:
     """Each level of a column read as a number."""
 
-    values: np.ndarray  # NaN where the level is no number; ``<5`` is 5
+    values: np.ndarray  # NaN where the level is no number; ``<5`` is just under 5
     is_bound: np.ndarray  # such as ``<5``
     is_other: np.ndarray  # neither a number nor a way to write "missing"
 
@@ -121,6 +121,8 @@ def parse_levels(levels: Levels) -> ParsedLevels:
     for i, key in enumerate(levels.keys):
         if match := NUMBER.fullmatch(key):
             values[i], is_bound[i] = float(match[2]), match[1] is not None
+            if match[1] == "<":  # by a step that float32 keeps, so that a cut at 5 leaves it below
+                values[i] -= 2e-7 * (abs(values[i]) or 1)
         elif key in ("true", "false"):
             values[i] = FLAGS[key]
         else:
@@ -134,7 +136,7 @@ def read_numbers(column: pd.Series, *, bounds: bool = True) -> tuple[np.ndarray,
     Returns
     -------
     values : ndarray
-        NaN where a cell is missing or unreadable. With ``bounds``, ``<5`` is 5.
+        NaN where a cell is missing or unreadable. With ``bounds``, ``<5`` is just under 5.
     unreadable : Series
         The number of rows by unreadable text.
     """

@@ -118,13 +118,13 @@ class NumericColumn(TableColumn):
         first, last = self.knots[0], self.knots[-1]
         n_odd = 0
         if low < self.plausible[0] or high > self.plausible[1]:
-            n_odd = np.count_nonzero((values < self.plausible[0]) | (values > self.plausible[1]))
+            n_odd = int(np.sum((values < self.plausible[0]) | (values > self.plausible[1])))
         if low < first or high > last:
             # Other units move most values past the outer knots, which a sample shows.
             sample = values[:: len(values) // 500 + 1]
             n_outside = np.count_nonzero((sample < first) | (sample > last))
             if n_outside >= 5 and n_outside > np.count_nonzero(sample == sample) / 2:
-                n_odd = np.count_nonzero((values < first) | (values > last))
+                n_odd = int(np.sum((values < first) | (values > last)))
         if n_odd:
             notes.append(
                 f"Column {self.label!r} has {n_odd} of {len(values)} values outside the training "

@@ -129,7 +129,7 @@ class Covariates:
         return np.nan_to_num(np.vstack(blocks)).T / self.scale
 
     def _require_independent(self, design: np.ndarray) -> None:
-        triangle = np.linalg.qr(design / np.linalg.norm(design, axis=0), mode="r")
+        triangle = np.asarray(np.linalg.qr(design / np.linalg.norm(design, axis=0), mode="r"))
         for j, term in enumerate(self.terms):
             if j >= len(triangle) or abs(triangle[j, j]) < 1e-5:
                 weights = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
@@ -203,8 +203,8 @@ class Strata:
         combinations, codes = self._combinations(X)
         if len(combinations) > max(2, len(codes) / 2):
             raise ValueError(
-                f"Strata {quote(self.columns)} split {len(codes)} subjects into {len(combinations)} "
-                "groups, leaving too few to compare in each. Group the values first."
+                f"Strata {quote(self.columns)} split {len(codes)} subjects into "
+                f"{len(combinations)} groups, too few to compare in each. Group the values first."
             )
         self._seen = combinations
         return self

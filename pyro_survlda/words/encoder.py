@@ -32,6 +32,7 @@ from .text import TextColumn
 LEFT_OUT = "left out"
 _SHORTEST_NOTE_LIMIT = 20.0
 _MAX_NOTES = 10
+MAX_CELLS = 200_000_000  # as numeric columns, their features would take 4 GB
 
 
 class WordEncoder:
@@ -104,7 +105,9 @@ class WordEncoder:
         """Check ``X``, with at most one warning. Frames are matched by name, arrays by position."""
         table = as_table(X)
         labels = column_labels(table) if isinstance(X, pd.DataFrame) else self._by_position(table)
-        needed = self._counted or [column.label for column in [*self._table.columns, *self._texts]]
+        needed = self._counted or [c.label for c in self._table.columns] + [
+            t.label for t in self._texts
+        ]
         require_columns(needed, labels, "A fitted column is absent")
         if self._counted:
             return self._documents(table, [self._read_counts(table, labels)])
@@ -148,7 +151,7 @@ class WordEncoder:
         is_counts = self.words == "counts" or sparse.issparse(table)
         self._check_options(labels, reserved, is_counts)
         chosen = set(labels if self.features is None else self.features + self.text)
-        # Each column's use and the reason for it. Those left as "counts" here are to be used.
+        # Each column's use and the reason for it; in a table, "counts" stands until it is examined.
         self._uses: dict[Hashable, tuple[str, str]] = {
             label: ("counts", "") if label in chosen else (LEFT_OUT, "not in features")
             for label in labels
@@ -159,7 +162,9 @@ class WordEncoder:
 
         self._counted = usable if is_counts else []
         self._texts: list[TextColumn] = []
-        self._table, self._idf, self._longest_note = Table([]), None, None
+        self._table = Table([])
+        self._idf: np.ndarray | None = None
+        self._longest_note: float | None = None
         strengths: dict[Hashable, float] = {}
         if self._counted:
             bags = [self._read_counts(table, labels)]
@@ -202,6 +207,11 @@ class WordEncoder:
     def _fit_columns(
         self, frame: pd.DataFrame, labels: list[Hashable], screen: Screen
     ) -> tuple[list[sparse.csr_matrix], dict[Hashable, float]]:
+        if len(frame) * len(labels) > MAX_CELLS:
+            raise ValueError(
+                f"The table has {len(frame):,} rows and {len(labels):,} columns, past the limit of "
+                f"{MAX_CELLS:,} cells. Use fewer, or pass sparse counts with words='counts'."
+            )
         columns: list[TableColumn] = []
         values, bags, strengths = [], [], {}
         wanted, categorical = set(self.features or []), set(self.categorical)
@@ -238,6 +248,7 @@ class WordEncoder:
                 else:
                     reason = verdict.leak and f"{verdict.leak}, but is in features"
                     self._uses[label] = (finding.column.use, reason)
+                    finding.column.label = label  # pandas may hand back NumPy scalars in a tuple
                     columns.append(finding.column)
                     values.append(finding.values)
         if self.vectorizer is not None and not bags:

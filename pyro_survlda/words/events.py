@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .bins import Bins
-from .cells import Levels, fold, min_subjects, parse_levels, read_levels, stored_numbers
+from .cells import Levels, fold, min_subjects, parse_levels, read_levels, spell, stored_numbers
 from .columns import require_finite
 from .names import as_table, distinct_words, load_label, quote, require_columns, save_label
 
@@ -66,7 +66,7 @@ class _Item:
         return codes
 
 
-class EventWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class EventWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Count each subject's measurements and codes as words.
 
     A number becomes its item's bin (``HR ≥ 102``), a text value a level (``culture = positive``),
@@ -182,10 +182,11 @@ class EventWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             self.value_col != "value" or "value" in as_table(events)
         )
         log = self._read(events, subjects, has_values)
-        given = {fold(name): Bins.given(name, cuts) for name, cuts in (self.bins or {}).items()}
-        if absent := [name for name in self.bins or {} if fold(name) not in log.items.keys]:
+        given = {spell(name): Bins.given(name, cuts) for name, cuts in (self.bins or {}).items()}
+        if absent := [name for name in self.bins or {} if spell(name) not in log.items.keys]:
             raise ValueError(
-                f"bins: the log has no item {quote(absent)}; it has {quote(log.items.spellings, 12)}."
+                f"bins: the log has no item {quote(absent)}; "
+                f"it has {quote(log.items.spellings, 12)}."
             )
         least = self.min_subjects or min_subjects(len(log.subjects))
         items = [
@@ -220,7 +221,7 @@ class EventWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
 
     def _count(self, log: _Log) -> pd.DataFrame:
         offsets = np.cumsum([0] + [len(item.words()) for item in self.items_])
-        position = {fold(item.name): i for i, item in enumerate(self.items_)}
+        position = {item.name: i for i, item in enumerate(self.items_)}
         word = np.full(len(log.subject), -1, dtype=np.int32)
         for item, rows in log.by_item():
             if (i := position.get(log.items.keys[item])) is not None:
@@ -260,7 +261,9 @@ class EventWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             number = texts.lookup(np.where(is_text, np.nan, parsed.values), np.nan)
             text = texts.lookup(np.where(is_text, np.arange(len(is_text)), -1), -1)
         require_finite(self.value_col, 0, np.fmax.reduce(np.abs(number), initial=0))
-        items = read_levels(events[self.item_col][keep])
+        items = read_levels(events[self.item_col][keep], verbatim=True)
+        if n_unnamed := np.count_nonzero(items.codes < 0):
+            warnings.warn(f"Left out {n_unnamed} rows with no {self.item_col!r}.", stacklevel=3)
         return _Log(index, subject[keep], items, number.astype(np.float32), text, texts)
 
 

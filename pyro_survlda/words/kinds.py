@@ -28,9 +28,9 @@ _DATE = re.compile(
 )
 _DRESSED_NUMBER = re.compile(r"[$€£] ?[\d.,]+|-?[\d. ]+,[\d.,]+|-?[\d.,]+( ?[%$€£]| [^\d ]+)")
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|mrn|uuid|key|code|barcode|accession)($|[^a-z]))|[a-z]I[dD]$|^(?i:unnamed: \d+|index"
-    r"|row.?(names?|number)?|(pat|patient|subj|subject|record|case|sample|study|hospital|p)"
-    r".?(id|no|nr|number)?|identifier)$"
+    r"(?i:(^|[^a-z])(id|identifier|mrn|uuid|key|code|barcode|accession)($|[^a-z]))|[a-z]I[dD]$"
+    r"|^(?i:unnamed: \d+|index|row.?(names?|number)?"
+    r"|(pat|patient|subj|subject|record|case|sample|study|hospital|p).?(id|no|nr|number)?)$"
 )
 _PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
 

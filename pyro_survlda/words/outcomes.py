@@ -161,7 +161,7 @@ def _columns_of_x(
 ) -> dict[str, pd.Series]:
     """The parts of the outcome that ``y`` does not give, by role."""
     present = set(column_labels(table))
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for role, option in _OPTIONS.items():
         label = getattr(spec, option)
         if role in given or (given and not fitting and label not in present):
@@ -202,7 +202,7 @@ def _columns_of_y(y: Any, table: Any, spec: OutcomeSpec, labelled: bool) -> dict
     if labelled and not y.index.equals(table.index):
         if not (y.index.is_unique and table.index.is_unique and table.index.isin(y.index).all()):
             raise ValueError(
-                f"X is indexed {quote(table.index[:4], 4)}, ... and y {quote(y.index[:4], 4)}, ..., "
+                f"X is indexed {quote(table.index, 4)} and y {quote(y.index, 4)}, "
                 "which cannot be matched by label. Give them the same index."
             )
         y = y.reindex(table.index)

@@ -43,7 +43,8 @@ class Table:
         sources += [j for j, column in enumerate(columns) if column.missing_is_word]
         self.feature_columns = np.array(sources, dtype=np.intp)
         self._starts = np.array(starts, dtype=np.float32)[:, None]
-        self._widths = np.array(ends, dtype=np.float32)[:, None] - self._starts
+        widths = np.array(ends, dtype=np.float32)[:, None] - self._starts
+        self._widths = np.maximum(widths, np.finfo(np.float32).tiny)
         self._levels = np.array(levels, dtype=np.float32)[:, None]
         self._means = [np.array(column.means, dtype=np.float32)[:, None] for column in columns]
         self.words = [column.words() for column in columns]
@@ -79,6 +80,7 @@ class Table:
                 incomplete.append(j)
         return TableValues(values, incomplete)
 
+    @np.errstate(over="ignore")  # far past a narrow ramp; the clip makes it 1
     def features(self, table: TableValues, rows: slice) -> np.ndarray:
         """The features of some rows: (rows, features), float32, each feature contiguous."""
         values = table.values[:, rows]
@@ -108,4 +110,4 @@ class Table:
         indices = codes.T[has_word.T]
         indptr = np.append(0, np.cumsum(has_word.sum(0)))
         ones = np.ones(len(indices), dtype=np.float32)
-        return sparse.csr_matrix((ones, indices, indptr), shape=(codes.shape[1], offsets[-1]))
+        return sparse.csr_matrix((ones, indices, indptr), shape=(len(indptr) - 1, offsets[-1]))

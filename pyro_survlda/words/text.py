@@ -56,8 +56,8 @@ class TextColumn:
         if code or type(self.vectorizer) is not CountVectorizer:
             what = f"the function in {quote(code)}" if code else type(self.vectorizer).__name__
             raise ValueError(
-                f"The vectorizer of column {self.label!r} cannot be saved, as a model file holds no "
-                f"code ({what}). Use a CountVectorizer with plain parameters, or pickle the model."
+                f"The vectorizer of column {self.label!r} cannot be saved, as a model file holds "
+                f"no code ({what}). Use a CountVectorizer with plain parameters."
             )
         if not isinstance(parameters["stop_words"], str | None):
             parameters["stop_words"] = tuple(sorted(parameters["stop_words"]))

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+from lifelines.utils import concordance_index
+from sklearn.metrics import roc_auc_score
+
+from pyro_survlda.words.outcomes import OutcomeSpec, read_outcomes
+from pyro_survlda.words.screening import column_strengths
+
+
+def cohort(rng, n):
+    flag, level = rng.random(n) < 0.4, rng.normal(size=n)
+    death, lost = rng.exponential(np.exp(-1.0 * flag - 0.6 * level)), rng.exponential(size=n)
+    columns = {"flag": flag, "level": level, "noise": rng.integers(20, size=n).astype(str)}
+    return pd.DataFrame({"time": np.minimum(death, lost), "event": death < lost} | columns)
+
+
+def leaks(encoder):
+    columns = encoder.columns
+    return set(columns.index[columns["reason"].str.startswith("gives away")])
+
+
+def test_strengths_agree_with_lifelines_and_scikit_learn(rng):
+    X = cohort(rng, 4000)
+    outcomes = read_outcomes(X, None, OutcomeSpec())
+    found = column_strengths(X, outcomes, ["flag", "level", "noise"])
+    for name, tolerance in (("flag", 0.003), ("level", 0.02)):
+        expected = concordance_index(X["time"], -1.0 * X[name], X["event"])
+        assert found.loc[name, "strength"] == pytest.approx(expected, abs=tolerance)
+        expected = roc_auc_score(X["event"], X[name])
+        assert found.loc[name, "event_auc"] == pytest.approx(expected, abs=tolerance)
+    np.testing.assert_allclose(found.loc["noise"], 0.5, atol=0.025)
+
+
+def test_restated_outcomes_are_left_out_unless_asked_for(rng, encode):
+    X = cohort(rng, 300)
+    restated = {
+        "status": np.where(X["event"], rng.choice(["of disease", "other cause"], 300), "living"),
+        "alive": ~X["event"],
+        "autopsy": np.where(X["event"], rng.random(300), np.nan),
+        "months": X["time"] / 30 * rng.lognormal(0, 0.2, 300),
+        "days_to_end": -X["time"],
+        "band": pd.qcut(X["time"], 4, labels=list("dacb")),
+    }
+    X = X.assign(**restated)
+    encoder = encode(X)
+    assert leaks(encoder) == set(restated)
+    assert set(encoder.vocabulary["column"]) == {"flag", "level", "noise"}
+    assert set(encode(X, features=["status", "level"]).vocabulary["column"]) == {"status", "level"}
+
+
+def test_small_cohorts_lose_only_exact_copies(rng, encode):
+    X = cohort(rng, 32)
+    noise = pd.DataFrame(rng.normal(size=(32, 200))).add_prefix("x")
+    encoder = encode(pd.concat([X, noise], axis=1).assign(dead=X["event"], days=X["time"] * 365))
+    assert leaks(encoder) == {"dead", "days"}
+
+
+def test_age_at_entry_is_no_leak_when_age_is_the_time_scale(rng, encode):
+    X = cohort(rng, 300).assign(start=rng.uniform(40, 80, 300))
+    X = X.assign(time=X["start"] + X["time"], age=X["start"].round())
+    assert leaks(encode(X.assign(last=X["time"]), OutcomeSpec(entry_col="start"))) == {"last"}
+
+
+@pytest.mark.parametrize(
+    "name", ["support1", "support2", "support3", "support4", "metabric", "aml", "mds", "icu"]
+)
+def test_nothing_legitimate_is_left_out_of_public_tables(data_dir, encode, name):
+    columns = encode(pd.read_csv(data_dir / name / "data.csv.gz")).columns
+    assert columns["reason"].str.fullmatch("|constant.*").all()
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_raw_files(data_dir, encode):
+    X = pd.read_csv(data_dir / "raw_cbioportal/data_clinical_patient.txt", sep="\t", skiprows=4)
+    spec = OutcomeSpec("OS_MONTHS", "OS_STATUS")
+    outcomes = read_outcomes(X, None, spec)
+    assert (len(outcomes.rows), outcomes.event.sum()) == (1981, 1144)
+    assert set(encode(X, spec).columns.query("use == 'left out'").index) == {
+        "PATIENT_ID",
+        "VITAL_STATUS",
+    }
+
+    X = pd.read_csv(data_dir / "raw_dates/jasa.csv")
+    left_out = encode(X, OutcomeSpec("futime", "fustat")).columns.query("use == 'left out'")
+    assert set(left_out.index) == {"rownames", "birth.dt", "accept.dt", "tx.date", "fu.date"}
+
+    X = pd.read_csv(data_dir / "support_raw/support2.csv.gz")
+    assert leaks(encode(X, OutcomeSpec("d.time", "death"))) == {"sfdm2"}  # the state at 2 months
+
+    X = pd.read_excel(data_dir / "raw_xlsx/TCGA-CDR-SupplementalTableS1.xlsx")
+    assert leaks(encode(X, OutcomeSpec("OS.time", "OS"))) == {
+        *("vital_status", "last_contact_days_to", "death_days_to"),
+        *("DSS", "DSS.time", "DFI.time", "PFI.time"),
+    }
