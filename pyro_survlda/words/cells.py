@@ -15,7 +15,8 @@ MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "[not available]"}
 NO_NUMBER = re.compile(
     r"\[[a-z ]+\]|#[a-z/0]+[!?]|[-.?*]+|none|missing|unk(nown)?|n\.?[ad]\.?|not .*"
 )
-NUMBER = re.compile(r"([<>≤≥]=?)? ?([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf))")
+NUMBER = re.compile(r"([<>≤≥]=?)? ?([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf))")
+_NUMBER_IN_TEXT = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)?)")
 FLAGS = {"1": 1, "yes": 1, "y": 1, "true": 1, "0": 0, "no": 0, "n": 0, "false": 0}
 
 
@@ -37,7 +38,7 @@ def fold(value: Any) -> str:
 
 def natural_key(text: str) -> list[Any]:
     """A sort key that puts ``stage 2`` before ``stage 10``."""
-    return [float(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", text))]
+    return [float(part) if i % 2 else part for i, part in enumerate(_NUMBER_IN_TEXT.split(text))]
 
 
 def stored_numbers(column: pd.Series) -> np.ndarray | None:

@@ -109,7 +109,7 @@ class NumericColumn(TableColumn):
             )
             if unreadable.sum() > max(1, len(values) / 2):
                 raise ValueError(f"{problem}. Write them as plain numbers.")
-            notes.append(f"{problem}; they count as missing.")
+            notes.append(f"{problem}; they count as missing. If it holds codes, use categorical.")
         return values
 
     def check(self, values: np.ndarray, low: float, notes: list[str]) -> bool:

@@ -32,6 +32,7 @@ _ID_NAME = re.compile(
     r"|^(?i:unnamed: \d+|index|row.?(names?|number)?"
     r"|(pat|patient|subj|subject|record|case|sample|study|hospital|p).?(id|no|nr|number)?)$"
 )
+_PROSE_WORDS = 6
 _PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
 
 
@@ -175,6 +176,6 @@ def _is_prose(label: Hashable, levels: Levels) -> bool:
     """Long cells are prose; so are short phrases that seldom repeat."""
     n_words = np.mean([len(re.findall(r"[^\W\d_]\S*", key)) for key in levels.keys[:200]])
     seldom_repeat = len(levels.keys) > max(5, 0.3 * levels.counts.sum())
-    if len(levels.keys) == 1 or (n_words < 8 and _PERSONAL_NAME.search(str(label))):
+    if len(levels.keys) == 1 or (n_words < _PROSE_WORDS and _PERSONAL_NAME.search(str(label))):
         return False
-    return bool(n_words >= 8 or (n_words >= 2.5 and seldom_repeat))
+    return bool(n_words >= _PROSE_WORDS or (n_words >= 2.5 and seldom_repeat))

@@ -88,7 +88,7 @@ def test_raw_files(data_dir, encode):
     X = pd.read_csv(data_dir / "support_raw/support2.csv.gz")
     assert leaks(encode(X, OutcomeSpec("d.time", "death"))) == {"sfdm2"}  # the state at 2 months
 
-    X = pd.read_excel(data_dir / "raw_xlsx/TCGA-CDR-SupplementalTableS1.xlsx")
+    X = pd.read_excel(data_dir / "raw_xlsx/TCGA-CDR-SupplementalTableS1.xlsx", engine="calamine")
     assert leaks(encode(X, OutcomeSpec("OS.time", "OS"))) == {
         *("vital_status", "last_contact_days_to", "death_days_to"),
         *("DSS", "DSS.time", "DFI.time", "PFI.time"),

@@ -170,6 +170,8 @@ def test_ranges_and_numbered_labels_are_levels(rng, encode):
     encoder = encode(X, categorical="site")
     assert words(encoder, "age") == ["age = <65", "age = >=65"]
     assert encoder.columns.loc["site", "use"] == "categorical"
+    bands = pd.DataFrame({"z": pd.cut(rng.normal(size=200), [-9, -1, 0, 9])})
+    assert words(encode(bands), "z") == ["z = (-9, -1]", "z = (-1, 0]", "z = (0, 9]"]
 
 
 def test_infinite_values_are_refused(patients, encode):
