@@ -174,8 +174,10 @@ def _share_matching(pattern: re.Pattern[str], levels: Levels) -> float:
 
 def _is_prose(label: Hashable, levels: Levels) -> bool:
     """Long cells are prose; so are short phrases that seldom repeat."""
-    n_words = np.mean([len(re.findall(r"[^\W\d_]\S*", key)) for key in levels.keys[:200]])
+    lengths = [len(re.findall(r"[^\W\d_]\S*", key)) for key in levels.keys[:200]]
     seldom_repeat = len(levels.keys) > max(5, 0.3 * levels.counts.sum())
+    # A short list of answers may well have a few wordy ones.
+    n_words = np.mean(lengths) if seldom_repeat or len(lengths) > 20 else min(lengths)
     if len(levels.keys) == 1 or (n_words < _PROSE_WORDS and _PERSONAL_NAME.search(str(label))):
         return False
     return bool(n_words >= _PROSE_WORDS or (n_words >= 2.5 and seldom_repeat))

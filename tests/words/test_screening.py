@@ -89,7 +89,9 @@ def test_raw_files(data_dir, encode):
     assert leaks(encode(X, OutcomeSpec("d.time", "death"))) == {"sfdm2"}  # the state at 2 months
 
     X = pd.read_excel(data_dir / "raw_xlsx/TCGA-CDR-SupplementalTableS1.xlsx", engine="calamine")
-    assert leaks(encode(X, OutcomeSpec("OS.time", "OS"))) == {
+    encoder = encode(X, OutcomeSpec("OS.time", "OS"))
+    assert encoder.columns.loc["menopause_status", "use"] == "categorical"  # long labels, no prose
+    assert leaks(encoder) == {
         *("vital_status", "last_contact_days_to", "death_days_to"),
         *("DSS", "DSS.time", "DFI.time", "PFI.time"),
     }
