@@ -1,0 +1,146 @@
+"""From a user's table to a cohort's tensors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from pyro_survlda.tensors import Cohort, Features, FollowUp
+from pyro_survlda.words.covariates import Covariates, Strata
+from pyro_survlda.words.documents import Documents
+from pyro_survlda.words.encoder import WordEncoder
+from pyro_survlda.words.names import as_list, as_table, column_labels, quote, require_columns
+from pyro_survlda.words.outcomes import Outcomes, OutcomeSpec, read_outcomes
+
+# Each estimator option that names covariates, and the cohort's field for them.
+_COVARIATES = {"adjust_for": "adjusters", "prevalence_by": "prevalence", "content_by": "content"}
+_WORD_OPTIONS = ("words", "features", "exclude", "bins", "categorical", "text", "vectorizer")
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """Rows that have been read and checked. `terms` holds the cohort's covariates and strata."""
+
+    documents: Documents
+    terms: dict[str, Tensor]
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    @property
+    def index(self) -> pd.Index:
+        return self.documents.index
+
+    def chunks(self, size: int) -> Iterator[tuple[slice, Cohort]]:
+        """Cohorts without counts or outcomes, which is all that a prediction needs."""
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            terms: dict[str, Any] = {name: values[rows] for name, values in self.terms.items()}
+            yield rows, Cohort(None, Features(*self.documents.features(rows)), **terms)
+
+    def cohort(self, outcomes: Outcomes | None = None) -> Cohort:
+        dense, scattered = self.documents.features()
+        fields: dict[str, Any] = dict(self.terms)
+        if outcomes is not None:
+            entry = None if outcomes.entry is None else torch.tensor(outcomes.entry)
+            time, cause = torch.tensor(outcomes.time), torch.tensor(outcomes.cause)
+            fields["follow_up"] = FollowUp(time, cause, entry)
+        if outcomes is not None and outcomes.weight is not None:
+            # Scaled to Kish's effective sample size, so their units cannot narrow an interval.
+            weight = outcomes.weight / outcomes.weight.max()
+            fields["weights"] = torch.tensor(weight * weight.sum() / (weight @ weight)).float()[
+                None
+            ]
+        features = Features(np.ascontiguousarray(dense), scattered)
+        return Cohort(self.documents.counts(), features, **fields)
+
+    def require_known_strata(self) -> None:
+        unseen = self.terms["strata"] < 0 if "strata" in self.terms else torch.tensor([False])
+        if unseen.any():
+            raise ValueError(
+                f"Rows {quote(self.index[unseen.numpy()])} are in a stratum that training did not "
+                "have, so they have no baseline hazard. `predict` still gives their risks."
+            )
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What was learned about the columns of the training table."""
+
+    spec: OutcomeSpec
+    words: WordEncoder
+    covariates: dict[str, Covariates]
+    strata: Strata | None
+
+    @classmethod
+    def learn(
+        cls, X: Any, y: Any, spec: OutcomeSpec, options: dict[str, Any]
+    ) -> tuple["Inputs", Subjects, Outcomes]:
+        outcomes = read_outcomes(X, y, spec)
+        table = _kept(as_table(X), outcomes)
+        reserved = dict.fromkeys(outcomes.source_columns, "outcome")
+        for option in ("strata", *_COVARIATES):
+            labels = as_list(options[option])
+            require_columns(labels, column_labels(table), option)
+            if clash := [label for label in labels if label in outcomes.source_columns]:
+                raise ValueError(f"{option} names {quote(clash)}, which is part of the outcome.")
+            reserved = dict.fromkeys(labels, option) | reserved
+        if both := set(as_list(options["strata"])) & set(as_list(options["adjust_for"])):
+            raise ValueError(f"{quote(both)} is in both strata and adjust_for; choose one.")
+
+        words = WordEncoder(**{name: options[name] for name in _WORD_OPTIONS})
+        documents = words.fit_read(table, outcomes, reserved)
+        covariates = {
+            field: Covariates(options[option], categorical=options["categorical"]).fit(table)
+            for option, field in _COVARIATES.items()
+            if as_list(options[option])
+        }
+        strata = Strata(options["strata"]).fit(table) if as_list(options["strata"]) else None
+        inputs = cls(spec, words, covariates, strata)
+        return inputs, Subjects(documents, inputs._terms(table)), outcomes
+
+    def read(self, X: Any) -> Subjects:
+        return Subjects(self.words.read(X), self._terms(X))
+
+    def read_with_outcomes(self, X: Any, y: Any) -> tuple[Subjects, Outcomes]:
+        """The rows of `X` whose outcome is known."""
+        outcomes = read_outcomes(X, y, self.spec, require_events=False)
+        return self.read(_kept(X, outcomes)), outcomes
+
+    def has_outcomes(self, X: Any, y: Any) -> bool:
+        named = self.spec.duration_col
+        return y is not None or ("time" if named is None else named) in column_labels(as_table(X))
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "spec": self.spec.state(),
+            "words": self.words.state(),
+            "covariates": {name: part.state() for name, part in self.covariates.items()},
+            "strata": self.strata and self.strata.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Inputs":
+        return cls(
+            OutcomeSpec.from_state(state["spec"]),
+            WordEncoder.from_state(state["words"]),
+            {name: Covariates.from_state(part) for name, part in state["covariates"].items()},
+            state["strata"] and Strata.from_state(state["strata"]),
+        )
+
+    def _terms(self, X: Any) -> dict[str, Tensor]:
+        parts = {**self.covariates, **({"strata": self.strata} if self.strata else {})}
+        return {name: torch.tensor(part.transform(X)) for name, part in parts.items()}
+
+
+def _kept(X: Any, outcomes: Outcomes) -> Any:
+    if sparse.issparse(X):
+        return X if len(outcomes.rows) == X.shape[0] else X.tocsr()[outcomes.rows]
+    if len(outcomes.rows) == len(X):
+        return X
+    return X.iloc[outcomes.rows] if isinstance(X, pd.DataFrame) else np.asarray(X)[outcomes.rows]

@@ -1,0 +1,77 @@
+"""The container of a model file: nested plain values and arrays, in safetensors."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as serialise
+
+from pyro_survlda.atomic import atomic_path
+
+FORMAT, VERSION = "pyro-survlda", 1
+
+
+def write(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    metadata = {"format": FORMAT, "version": str(VERSION), "state": json.dumps(pack(state, arrays))}
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(serialise(arrays, metadata))
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with Path(path).open("rb") as file:
+        is_safetensors = file.read(9)[8:] == b"{"
+    try:
+        with safe_open(os.fspath(path), framework="numpy") as file:
+            metadata, names = file.metadata() or {}, file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+    except SafetensorError as error:
+        cause = "truncated or damaged" if is_safetensors else "not a model file, or is truncated"
+        raise ValueError(f"{path} is {cause} ({error}). Copy it again, or refit.") from None
+    if metadata.get("format") != FORMAT or not metadata.get("version", "").isdigit():
+        raise ValueError(f"{path} is not a pyro-survlda model file.")
+    if int(metadata["version"]) > VERSION:
+        raise ValueError(
+            f"{path} is in a newer format (version {metadata['version']}) than this pyro-survlda "
+            f"reads (version {VERSION}). Upgrade pyro-survlda to open it."
+        )
+    return json.loads(metadata["state"], object_hook=lambda node: _unpack(node, arrays))
+
+
+def pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """JSON for `value`, with its arrays moved to `arrays`. Each JSON object is one tagged value."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, torch.Tensor):
+        return {"tensor": pack(value.detach().cpu().numpy(), arrays)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        arrays[name := str(len(arrays))] = np.array(value, order="C")
+        return {"array": name}
+    if isinstance(value, pd.DataFrame):
+        return {"frame": pack({name: value[name].to_numpy() for name in value}, arrays)}
+    if isinstance(value, Mapping):
+        return {"dict": [[pack(key, arrays), pack(item, arrays)] for key, item in value.items()]}
+    if isinstance(value, list | tuple | set | range | np.ndarray | pd.Index | pd.Series):
+        items = [pack(item, arrays) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
+
+
+def _unpack(node: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
+    [(tag, content)] = node.items()
+    builders: dict[str, Any] = {
+        "array": arrays.__getitem__,
+        "tensor": torch.tensor,
+        "frame": pd.DataFrame,
+        "dict": dict,
+        "tuple": tuple,
+    }
+    return builders[tag](content)

@@ -1,0 +1,184 @@
+"""Checking the estimator's parameters, and turning names into components."""
+
+import copy
+import difflib
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pyro.infer import ELBO
+from pyro.optim import PyroOptim
+from torch import Tensor, nn
+
+from pyro_survlda.guides import AMORTIZERS, LinearAmortizer, ModuleAmortizer
+from pyro_survlda.inference.problem import N_FOLDS
+from pyro_survlda.inference.search import Grid
+from pyro_survlda.inference.training import Training
+from pyro_survlda.survival import SURVIVAL_MODELS, SurvivalModel
+from pyro_survlda.tensors import Cohort
+from pyro_survlda.topics import TOPIC_MODELS, TopicModel
+from pyro_survlda.words.names import as_list
+
+MOST_TOPICS = 200
+MOST_SETTINGS = 5000
+
+# Each swappable part: its base class, and the built-in ones by name.
+COMPONENTS: dict[str, tuple[type, Mapping[str, type]]] = {
+    "topics": (TopicModel, TOPIC_MODELS),
+    "survival": (SurvivalModel, SURVIVAL_MODELS),
+    "guide": (LinearAmortizer, AMORTIZERS),
+}
+
+
+def named(option: str, value: Any, choices: Mapping[str, Any]) -> Any:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return choices[value]
+
+
+def component(option: str, value: Any) -> Any:
+    """The topic model, survival model or amortizer that an option's value stands for."""
+    base, built_in = COMPONENTS[option]
+    if isinstance(value, base):
+        return copy.deepcopy(value)
+    if isinstance(value, str):
+        return named(option, value, built_in)()
+    if base is LinearAmortizer and callable(value) and not isinstance(value, nn.Module):
+        return ModuleAmortizer(value)
+    builder = ", a function from (n_features, n_topics) to a module" * (base is LinearAmortizer)
+    raise ValueError(
+        f"{option} must be a name ({', '.join(built_in)}){builder} or an instance of "
+        f"{base.__module__}.{base.__name__}; got {value!r}."
+    )
+
+
+def whole_number(option: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{option} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)
+
+
+def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
+    def values(option: str, given: Any, kind: type, least: int, most: float) -> list[Any] | None:
+        if isinstance(given, str) and given == "auto":
+            return None
+        listed = as_list(given)
+        if not listed or not all(
+            isinstance(v, kind) and not isinstance(v, bool) and least <= v < math.inf and v <= most
+            for v in listed
+        ):
+            what = f"a whole number from 2 to {most}" if kind is Integral else "a number from 0 up"
+            raise ValueError(f"{option} must be 'auto', {what}, or a list of them; got {given!r}.")
+        return sorted({int(v) if kind is Integral else float(v) for v in listed})
+
+    grid = Grid(
+        values("n_topics", n_topics, Integral, 2, MOST_TOPICS),
+        values("eta", eta, Real, 0, math.inf),
+        values("penalty", penalty, Real, 0, math.inf),
+    )
+    if (size := math.prod(len(axis or [0]) for axis in vars(grid).values())) > MOST_SETTINGS:
+        raise ValueError(f"The search has {size} settings; the limit is {MOST_SETTINGS}.")
+    return grid
+
+
+def read_alpha(alpha: Any) -> float:
+    if not isinstance(alpha, Real) or not 0 < float(alpha) < math.inf:
+        raise ValueError(f"alpha must be a positive number; got {alpha!r}.")
+    return float(alpha)
+
+
+def read_training(elbo: Any, optimizer: Any, n_steps: Any) -> Training:
+    if not isinstance(elbo, ELBO | None):
+        raise ValueError(f"elbo must be a Pyro ELBO, such as TraceMeanField_ELBO(); got {elbo!r}.")
+    if not isinstance(optimizer, PyroOptim | None):
+        raise ValueError(
+            f"optimizer must come from pyro.optim, such as Adam({{'lr': 0.05}}); got {optimizer!r}."
+        )
+    return Training(
+        elbo, optimizer, None if n_steps is None else whole_number("n_steps", n_steps, 1)
+    )
+
+
+def read_seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return whole_number("random_state", random_state, 0) % 2**62
+
+
+def read_device(name: Any) -> torch.device:
+    try:
+        device = torch.device(name)
+        torch.zeros(1, dtype=torch.float64, device=device).item()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise ValueError(
+            f"device {name!r} is not available here ({str(error).splitlines()[0][:120]}). "
+            "Use device='cpu', or install a build of torch that supports it."
+        ) from None
+    return device
+
+
+def require_supported(survival: SurvivalModel, cohort: Cohort, grid: Grid) -> None:
+    """Refuse what the survival model would have to ignore, and a search with too few events."""
+    outcomes = cohort.outcomes
+    asked = {
+        "entry": outcomes.entry is not None,
+        "strata": cohort.strata is not None,
+        "adjust_for": cohort.adjusters is not None,
+        "competing_value": int(outcomes.cause.max()) > 1,
+    }
+    for option, is_asked in asked.items():
+        if is_asked and option not in survival.honours:
+            able = [name for name, kind in SURVIVAL_MODELS.items() if option in kind.honours]
+            raise ValueError(
+                f"The {type(survival).__name__} survival model cannot use {option}. Leave it out, "
+                f"or choose from: {', '.join(able)}."
+            )
+    if cohort.strata is not None and (n := int(cohort.strata.max()) + 1) > survival.most_strata:
+        raise ValueError(
+            f"There are {n} strata, and the {type(survival).__name__} survival model learns "
+            f"parameters for at most {survival.most_strata}. Merge them, or use survival='cox'."
+        )
+    n_events = int(outcomes.event.sum())
+    searching = grid.n_topics is None or any(len(axis or []) > 1 for axis in vars(grid).values())
+    if searching and n_events < N_FOLDS:
+        raise ValueError(
+            f"The data has {n_events} events, and choosing settings by cross-validation needs at "
+            f"least {N_FOLDS} events. Add data, or give one number each for n_topics, eta and penalty."
+        )
+    if len(cohort) < 2:
+        raise ValueError("The data has 1 usable row; a fit needs at least 2.")
+
+
+def read_seed_words(seed_words: Any, vocabulary: pd.DataFrame, grid: Grid) -> Tensor | None:
+    """(guided topics, words), 1 at each topic's seed words."""
+    if not seed_words:
+        return None
+    if not isinstance(seed_words, Mapping) or not all(isinstance(n, str) for n in seed_words):
+        raise ValueError(
+            f"seed_words must be like {{'renal': ['dialysis = yes']}}; got {seed_words!r}."
+        )
+    if grid.n_topics and min(grid.n_topics) < len(seed_words):
+        raise ValueError(f"seed_words names {len(seed_words)} topics, so n_topics needs as many.")
+    # A column with a single word, such as a mutation, may stand for it.
+    single = vocabulary["column"].drop_duplicates(keep=False)
+    position = dict(zip(single, single.index, strict=True))
+    position |= dict(zip(vocabulary["word"], vocabulary.index, strict=True))
+    seeds = torch.zeros(len(seed_words), len(vocabulary))
+    for row, (name, words) in enumerate(seed_words.items()):
+        for word in as_list(words) or [None]:
+            if word not in position:
+                close = difflib.get_close_matches(
+                    str(word), list(map(str, vocabulary["word"])), 5, 0.4
+                )
+                raise ValueError(
+                    f"seed_words gives {word!r} for {name!r}, which is not a word of this data. "
+                    f"The nearest are {close}; `bins` sets the cut points that words are named by."
+                )
+            seeds[row, position[word]] = 1
+    return seeds

@@ -1,0 +1,174 @@
+"""The amortized guide."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyro
+import pyro.distributions as dist
+import torch
+from torch import Tensor, nn
+from torch.distributions import biject_to
+
+from pyro_survlda.distributions import DiagonalNormal, topic_softmax
+from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
+from pyro_survlda.guides.centring import CentredFeatures
+from pyro_survlda.guides.penalty import Penalty
+from pyro_survlda.guides.sites import condition, global_priors, topic_axes
+from pyro_survlda.model import SubjectWeights, SurvLDAModel
+from pyro_survlda.tensors import Cohort, Sites
+
+
+@dataclass(frozen=True)
+class GuideInput:
+    """How the guide reads subjects; fixed by the training cohort.
+
+    Attributes
+    ----------
+    centre : what is taken off the features; see `fit_centre`.
+    typical_length : the training mean of `log1p(document length)`.
+    order : the amortizer's output for each topic, once topics have been reordered.
+    """
+
+    amortizer: LinearAmortizer
+    centre: Tensor
+    typical_length: float
+    order: Tensor | None = None
+
+
+class SurvLDAGuide(nn.Module):
+    """The variational posterior of a `SurvLDAModel`. It never reads outcomes.
+
+    Log weights are normal, with means from the subject's features; β is normal; every other global
+    site is a point. Each parameter has a leading replica dimension. `start_guide` builds one.
+    """
+
+    def __init__(
+        self,
+        model: SurvLDAModel,
+        reader: GuideInput,
+        values: Parameters,
+        penalty: Penalty | None = None,
+    ) -> None:
+        super().__init__()
+        self.model, self.reader, self.penalty = model, reader, penalty
+        self.learned = nn.ParameterDict(
+            {name: value.detach().clone().contiguous() for name, value in values.items()}
+        )
+        self._supports = {name: prior.support for name, prior in global_priors(model).items()}
+
+    def forward(self, cohort: Cohort) -> None:
+        self._register()
+        with pyro.plate("replica", self.model.n_replicas, dim=-2), SubjectWeights(cohort):
+            sites = self.sites()
+            for name, value in sites.items():
+                if name == "beta":
+                    scale = self.learned["log_spread_beta"].exp()
+                    pyro.sample(name, DiagonalNormal(value, scale, shared_noise=True))
+                else:
+                    pyro.sample(name, dist.Delta(value, event_dim=value.dim() - 2))
+
+            mean, spread = self._amortize(cohort)
+            with pyro.plate("subject", len(cohort), dim=-1):
+                spread = self._spread(cohort) if spread is None else spread
+                pyro.sample("log_weights", DiagonalNormal(mean, spread, shared_noise=True))
+
+            if self.penalty is not None and cohort.follow_up is not None:
+                cost = self.model.eta * self.penalty(self, sites, mean)
+                pyro.factor("penalty", cost.unsqueeze(-1), has_rsample=True)
+
+    def sites(self) -> Sites:
+        """The point estimates of the global sites."""
+        return {
+            name: biject_to(support)(self.learned[f"site_{name}"])
+            for name, support in self._supports.items()
+        }
+
+    def topic_weights(self, cohort: Cohort) -> Tensor:
+        """The point estimates of the topic weights, (replicas, subjects, topics)."""
+        return topic_softmax(self.log_weights(cohort))
+
+    def log_weights(self, cohort: Cohort) -> Tensor:
+        return self._amortize(cohort)[0]
+
+    def gram(self, precision: Tensor) -> Tensor:
+        gram, order = self.reader.amortizer.gram(self._network(), precision), self.reader.order
+        return gram if order is None else gram[:, order][..., order]
+
+    def survival_log_prior(self, sites: Sites) -> Tensor:
+        return condition(self.model.survival, self.model.layout, sites)[1]
+
+    def estimates(self) -> Sites:
+        """`sites`, with those that the topic model derives from them."""
+        sites = {name: value.detach() for name, value in self.sites().items()}
+        return sites | condition(self.model.topics, self.model.layout, sites)[0]
+
+    def values(self) -> Parameters:
+        return {name: value.detach() for name, value in self.learned.items()}
+
+    def replicas(
+        self, index: Tensor, eta: Tensor | float, penalty: Penalty | None = None
+    ) -> "SurvLDAGuide":
+        """A new guide made of copies of the replicas in `index`, with a model to match."""
+        values = {name: value[index] for name, value in self.values().items()}
+        return SurvLDAGuide(replace(self.model, eta=eta), self.reader, values, penalty)
+
+    def replica(self, number: int) -> "SurvLDAGuide":
+        """One replica alone, with its η and its penalty."""
+        index, eta = torch.tensor([number]), torch.as_tensor(self.model.eta).flatten()[number]
+        penalty = self.penalty and Penalty(self.penalty.precision[index])
+        return self.replicas(index, float(eta), penalty)
+
+    def reordered(self, order: Tensor) -> "SurvLDAGuide":
+        """The same fit with topic `order[j]` as topic `j`."""
+        values = self.values()
+        axes = {f"site_{name}": found for name, found in topic_axes(self.model).items()}
+        axes |= {"log_spread": [-1], "log_spread_beta": [-1], "prevalence_loadings": [-2]}
+        for name in values:
+            for axis in axes.get(name, []):
+                values[name] = values[name].index_select(axis, order)
+        layout, before = self.model.layout, self.reader.order
+        if layout.seeds is not None:
+            layout = replace(layout, seeds=layout.seeds[order])
+        reader = replace(self.reader, order=order if before is None else before[order])
+        return SurvLDAGuide(replace(self.model, layout=layout), reader, values, self.penalty)
+
+    def on_cpu(self) -> "SurvLDAGuide":
+        order = None if self.reader.order is None else self.reader.order.cpu()
+        return SurvLDAGuide(
+            replace(self.model, layout=self.model.layout.on_cpu()),
+            replace(self.reader, centre=self.reader.centre.cpu(), order=order),
+            {name: value.cpu() for name, value in self.values().items()},
+            self.penalty and Penalty(self.penalty.precision.cpu()),
+        )
+
+    def _network(self) -> Parameters:
+        prefix = "amortizer_"
+        items = self.learned.items()
+        return {name.removeprefix(prefix): v for name, v in items if name.startswith(prefix)}
+
+    def _amortize(self, cohort: Cohort) -> tuple[Tensor, Any]:
+        reader = self.reader
+        mean, spread = reader.amortizer(self._network(), CentredFeatures(cohort, reader.centre))
+        if reader.order is not None:
+            mean = mean.mT[:, reader.order].mT
+            spread = None if spread is None else spread[..., reader.order]
+        if cohort.prevalence is not None:
+            mean = mean + (self.learned["prevalence_loadings"] @ cohort.prevalence.T).mT
+        return mean, spread
+
+    def _spread(self, cohort: Cohort) -> Tensor:
+        """Longer documents pin their weights down more tightly."""
+        surplus = cohort.lengths.log1p() - self.reader.typical_length
+        shrink = (-self.learned["length_power"] * surplus).exp()  # (replicas, 1, subjects)
+        return (self.learned["log_spread"].exp().mT * shrink).mT
+
+    def _register(self) -> None:
+        # Pyro's store is global and keeps the first tensor given under a name, so an entry left
+        # by another guide would be trained in place of this one's.
+        store = pyro.get_param_store()
+        stored = dict(store.named_parameters())
+        for name, value in self.learned.items():
+            key = f"survlda.{name}"
+            if stored.get(key, value) is not value:
+                del store[key]
+            pyro.param(key, value)

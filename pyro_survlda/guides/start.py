@@ -1,0 +1,123 @@
+"""A starting point for the guide, from the words alone."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributions import biject_to
+
+from pyro_survlda.distributions import topic_softmax
+from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
+from pyro_survlda.guides.centring import CentredFeatures, fit_centre
+from pyro_survlda.guides.guide import GuideInput, SurvLDAGuide
+from pyro_survlda.guides.sites import global_priors
+from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.tensors import Cohort, Features, Layout
+
+_SAMPLE_SIZE = 2000
+
+
+def start_guide(
+    model: SurvLDAModel,
+    cohort: Cohort,
+    amortizer: LinearAmortizer | None = None,
+    *,
+    independent: bool = False,
+) -> SurvLDAGuide:
+    """A guide whose topics are clusters of subjects in the features' principal components.
+
+    Outcomes play no part. The replicas share one start, or with `independent` each has its own,
+    from its own row of `cohort.weights`. It draws from torch's random state.
+    """
+    typical_length = float(cohort.lengths.log1p().mean())
+    reader = GuideInput(amortizer or LinearAmortizer(), fit_centre(cohort), typical_length)
+    size = max(_SAMPLE_SIZE, int(20 * model.layout.n_words / math.exp(typical_length)))
+    sample = cohort.take(torch.randperm(len(cohort))[:size])
+    weights = sample.subject_weights if independent else sample.subject_weights.amax(0)[None]
+    priors = global_priors(model)
+    starts = [_start_replica(model, priors, sample, reader, row) for row in weights]
+    values = {name: torch.stack([start[name] for start in starts]) for name in starts[0]}
+    values = {name: v.expand(model.n_replicas, *v.shape[1:]) for name, v in values.items()}
+    return SurvLDAGuide(model, reader, values)
+
+
+def _start_replica(
+    model: SurvLDAModel, priors: dict[str, Any], sample: Cohort, reader: GuideInput, weight: Tensor
+) -> Parameters:
+    layout, features = model.layout, CentredFeatures(sample, reader.centre)
+    counts = Features(torch.empty(len(sample), 0, device=sample.device), sample.counts)
+    weight = weight / weight.sum()
+    axes = _principal_axes(features, weight, layout.n_topics - 1)
+    scores = features.project(axes)
+    seeded = None if layout.seeds is None else counts.project(layout.seeds)
+    centres = _cluster(scores, weight, layout.n_topics, seeded)
+
+    loadings = centres @ axes
+    loadings = loadings - loadings.mean(0)
+    log_weights = features.project(loadings)  # (topics, subjects)
+    stretch = layout.prior_scale / (log_weights.square() @ weight).sqrt().clamp(min=1e-3)
+    loadings, log_weights = loadings * stretch[:, None], log_weights * stretch[:, None]
+    logits = _rough_logits(
+        counts.total(topic_softmax(log_weights.T).T * weight * len(sample)), layout
+    )
+
+    given = model.topics.start(layout, logits)
+    values = {f"amortizer_{name}": v for name, v in reader.amortizer.start(loadings).items()}
+    for name, prior in priors.items():
+        free = biject_to(prior.support).inv
+        if name in given:
+            values[f"site_{name}"] = free(given[name])[None]
+        else:  # near the prior's middle, but not on it, where a network has no gradient
+            draws = free(prior.sample((16,)))[:, 0]
+            middle = free(prior.mean)[0] if prior.mean.isfinite().all() else draws.median(0).values
+            values[f"site_{name}"] = middle + (draws[0] - middle) * (0 if name == "beta" else 0.1)
+    if layout.n_prevalence:
+        values["prevalence_loadings"] = layout.zeros(layout.n_topics, layout.n_prevalence)
+    topics = layout.zeros(1, layout.n_topics)
+    spread = layout.prior_scale / math.sqrt(1 + math.exp(reader.typical_length) / 10)
+    return values | {
+        "log_spread": topics + math.log(spread),
+        "log_spread_beta": topics - 3,
+        "length_power": layout.zeros(1, 1) + 0.25,
+    }
+
+
+def _principal_axes(features: CentredFeatures, weight: Tensor, rank: int) -> Tensor:
+    """(rank, features) by subspace iteration, scaled so that each score has unit variance."""
+    width = features.centre.shape[1]
+    axes = weight.new_empty(min(rank + 4, width), width).normal_()
+    for _ in range(5):
+        scores = features.project(axes) * weight
+        axes = torch.linalg.qr(features.total(scores).T)[0].T
+    scores = features.project(axes)
+    variances, rotation = torch.linalg.eigh((scores * weight) @ scores.T)
+    return (rotation.T @ axes / variances.clamp(min=1e-6).sqrt()[:, None])[-rank:]
+
+
+def _cluster(scores: Tensor, weight: Tensor, n_topics: int, seeded: Tensor | None) -> Tensor:
+    """(topics, rank) unit directions: the best of several runs of spherical k-means, side by side.
+
+    A guided topic keeps the direction of the subjects who have its seed words.
+    """
+    n_runs = 8
+    centres = scores.T[torch.multinomial(weight.expand(n_runs, -1), n_topics, replacement=True)]
+    jitter = 0.01 * torch.randn_like(centres)  # tells equal centres apart
+    for _ in range(12):
+        if seeded is not None:
+            guided = seeded.sum(1, keepdim=True) > 0
+            centres = torch.where(guided, (seeded * weight) @ scores.T, centres)
+        directions = torch.nn.functional.normalize(centres + jitter, dim=-1)
+        closeness = directions @ scores  # (runs, topics, subjects)
+        nearest = closeness.amax(1, keepdim=True)
+        members = (closeness == nearest) * weight
+        centres = members @ scores.T / members.sum(-1, keepdim=True).clamp(min=1e-9)
+    return directions[(nearest[:, 0] @ weight).argmax()]
+
+
+def _rough_logits(topic_counts: Tensor, layout: Layout) -> Tensor:
+    frequencies = layout.background.exp()
+    smoothed = topic_counts + 5 * frequencies / frequencies.mean()
+    deviations = (smoothed / smoothed.sum(1, keepdim=True)).log() - layout.background
+    # Subjects are mixtures, so a pure topic lies further out than those who lean towards it.
+    return layout.background + 3 * (deviations - deviations.mean(0))

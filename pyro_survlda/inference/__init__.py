@@ -1,0 +1,1 @@
+"""Training over replicas, the search, the cross-fitted refit, and posteriors."""

@@ -1,0 +1,81 @@
+"""β from out-of-fold topic weights, with an interval that allows for what the folds share."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pyro_survlda.distributions import topic_softmax
+from pyro_survlda.guides import SurvLDAGuide
+from pyro_survlda.inference.alignment import correlation, rotate_onto
+from pyro_survlda.inference.problem import N_FOLDS, Problem
+from pyro_survlda.inference.refit import Refit, refit
+
+_SAMPLE_SIZE = 4000
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """The chosen setting's folds, brought together.
+
+    Attributes
+    ----------
+    guide : the fit to all subjects.
+    weights, risk : each subject's, from the replica that never saw its outcome.
+    agreement : (topics,) the correlation of `weights` with those of the final guide.
+    """
+
+    guide: SurvLDAGuide
+    weights: Tensor
+    risk: Tensor
+    agreement: Tensor
+    survival: Refit
+
+
+def cross_fit(problem: Problem, guide: SurvLDAGuide) -> CrossFit:
+    """`guide` has a replica per row of `problem.designs`."""
+    cohort, model = problem.cohort, guide.model
+    sampled = torch.randperm(len(cohort), device=cohort.device)[:_SAMPLE_SIZE]
+    with torch.no_grad():
+        logs = guide.log_weights(cohort)  # (folds + 1, subjects, topics)
+        risks = model.survival.risk(guide.estimates(), topic_softmax(logs), cohort)
+    risks = risks - (risks * problem.designs).sum(1, keepdim=True) / problem.designs.sum(1)[:, None]
+
+    weights, by_fold = torch.empty_like(logs[-1]), []
+    for fold in range(N_FOLDS):
+        held_out = problem.folds == fold
+        aligned = topic_softmax(rotate_onto(logs[-1], logs[fold], sampled[~held_out[sampled]]))
+        weights[held_out] = aligned[held_out]
+        by_fold.append(aligned[sampled])
+
+    final = guide.replica(N_FOLDS)
+    fit = refit(final, weights, problem.batches)
+    fit = fit.widened(_shared_noise(fit, weights, torch.stack(by_fold)))
+    risk = risks.gather(0, problem.folds[None])[0]
+    agreement = correlation(topic_softmax(logs[-1, sampled]), weights[sampled])
+    return CrossFit(final, weights, risk, agreement, fit)
+
+
+def _shared_noise(fit: Refit, weights: Tensor, by_fold: Tensor) -> Tensor:
+    """Displacements of β for the variance that the usual interval misses.
+
+    Each fold's outcomes shape the other folds' weights, so the folds' scores are correlated. The
+    score's variance grows by the share of the weights' covariance that is training noise: it
+    doubles where a topic is all noise, and stays put where every fold finds the same topic. That
+    noise is estimated by the jackknife, from how far the folds disagree about the same subjects.
+    """
+    disagreement = (by_fold - by_fold.mean(0)).double()
+    disagreement = (disagreement - disagreement.mean(1, keepdim=True)).flatten(0, 1)
+    noise = disagreement.T @ disagreement / by_fold.shape[1]
+    sizes, axes = torch.linalg.eigh(weights.double().T.cov())
+    varying = sizes > 1e-6 * sizes[-1]
+    whiten = axes[:, varying] / sizes[varying].sqrt()  # (topics, contrasts)
+    shares, directions = torch.linalg.eigh(whiten.T @ noise @ whiten)
+
+    # In whitened coordinates, scale β's displacements by the root of each direction's share.
+    whitened = fit.displacements(fit.sites["beta"][:, 0]) @ (
+        axes[:, varying] * sizes[varying].sqrt()
+    )
+    extra = whitened @ directions * shares.clamp(min=0).sqrt() @ directions.T @ whiten.T
+    extra = torch.linalg.qr(extra)[1]  # the same covariance, in as few rows as there are topics
+    return extra - (extra @ weights.double().mean(0))[:, None]

@@ -1,0 +1,80 @@
+"""Everything that the runs of one fit have in common."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from pyro_survlda.guides import LinearAmortizer
+from pyro_survlda.inference.batches import Batches
+from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.relevance import feature_precisions
+from pyro_survlda.inference.training import Training
+from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.tensors import Cohort
+
+N_FOLDS = 5
+_MOST_SCORED = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A training cohort, cut into folds and batches, with the parts of the model to fit.
+
+    Attributes
+    ----------
+    template : the model, whatever its number of topics and η.
+    folds : (subjects,) the fold that holds each subject out.
+    designs : (folds + 1, subjects) weights that hide each fold in turn, then nobody.
+    precisions : (folds + 1, features), the penalty's, learned under each of `designs`.
+    scored : each fold's subjects, or a sample of them, on which settings are compared.
+    """
+
+    cohort: Cohort
+    template: SurvLDAModel
+    amortizer: LinearAmortizer
+    training: Training
+    seed: int
+    folds: Tensor
+    designs: Tensor
+    precisions: Tensor
+    batches: Batches
+    scored: list[Cohort]
+
+    @classmethod
+    def prepare(
+        cls,
+        cohort: Cohort,
+        feature_groups: Tensor,
+        template: SurvLDAModel,
+        amortizer: LinearAmortizer,
+        training: Training,
+        seed: int,
+    ) -> "Problem":
+        with isolated(seed, cohort.device):
+            shuffled = torch.randperm(len(cohort), device=cohort.device)
+            dealt = shuffled[(~cohort.outcomes.event[shuffled]).argsort(stable=True)]
+            folds = dealt.argsort() % N_FOLDS
+            hidden = torch.arange(N_FOLDS + 1, device=cohort.device)[:, None]
+            designs = (folds != hidden) * cohort.subject_weights
+            sample = shuffled[:_MOST_SCORED]
+            return cls(
+                cohort,
+                template,
+                amortizer,
+                training,
+                seed,
+                folds,
+                designs,
+                feature_precisions(cohort, designs, feature_groups),
+                Batches.sized_for(cohort),
+                [cohort.take(sample[folds[sample] == fold]) for fold in range(N_FOLDS)],
+            )
+
+    def model(self, n_topics: int, eta: Tensor | float) -> SurvLDAModel:
+        layout = self.template.layout
+        seeds = layout.seeds
+        if seeds is not None:  # guided topics come first, and the rest are free
+            seeds = torch.nn.functional.pad(seeds, (0, 0, 0, n_topics - len(seeds)))
+        layout = replace(layout, n_topics=n_topics, seeds=seeds)
+        return replace(self.template, layout=layout, eta=eta)

@@ -1,0 +1,87 @@
+"""How much each column may move the risk: an empirical-Bayes prior for the guide's penalty.
+
+One ridge for all columns fails when most are irrelevant. Here each column's effect has a variance
+of its own, drawn from a mixture that is learned from the score tests of all columns of its kind.
+"""
+
+import torch
+from torch import Tensor
+
+from pyro_survlda.survival.cox import partial_log_likelihood
+from pyro_survlda.tensors import Cohort, Features
+
+# Candidate variances of the log hazard ratio of a feature that runs from 0 to 1.
+_VARIANCES = torch.tensor([1e-5, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3])
+_TYPICAL_FEATURE_VARIANCE = 0.1
+_SAMPLE_SIZE = 4000
+
+
+def feature_precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tensor:
+    """The prior precision of each feature's effect on risk, (replicas, features).
+
+    Each replica sees only the outcomes that its row of `weights` keeps. `groups` numbers the
+    column that each feature comes from.
+    """
+    features = cohort.features
+    null = torch.zeros_like(weights, requires_grad=True)
+    with torch.enable_grad():
+        fit = partial_log_likelihood(null, cohort.reweighted(weights).risk_sets("breslow"))
+        (residuals,) = torch.autograd.grad(fit.sum(), null)
+    events = weights @ cohort.outcomes.event.to(weights)
+    sample = features.take(torch.randperm(len(features))[:_SAMPLE_SIZE], cohort.device)
+    spread, rotations = _decorrelate(features, sample, groups)
+    scores = _rotate(features.total(residuals), rotations)
+    information = events[:, None] * spread
+
+    # Flags, columns of several features and counted words have priors of their own.
+    kinds = (groups.bincount()[groups] > 1).long()
+    kinds[features.n_dense :] = 2
+    variances = torch.empty_like(scores)
+    for kind in kinds.unique().tolist():
+        own = kinds == kind
+        unit = _TYPICAL_FEATURE_VARIANCE / spread[own].mean().clamp(min=1e-9) if kind == 2 else 1
+        grid = _VARIANCES.to(scores) * unit
+        variances[:, own] = _shrink(scores[:, own], information[:, own], groups[own], grid)
+
+    # Columns that say the same thing each take credit for all of it when tested alone.
+    effects = scores * variances / (1 + variances * information)
+    together = sample.project(_rotate(effects, [(rows, turn.mT) for rows, turn in rotations]))
+    redundancy = together.var(-1) / (effects.square() @ spread).clamp(min=1e-12)
+    return redundancy.clamp(min=1)[:, None] / variances
+
+
+def _decorrelate(
+    features: Features, sample: Features, groups: Tensor
+) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+    """Each column's principal variances, and the rotations that give them."""
+    spread, rotations = features.variance.clone(), []
+    order = groups.argsort(stable=True)
+    sizes = groups.bincount()[groups[order]]
+    for size in sizes[sizes > 1].unique().tolist():
+        members = order[sizes == size].view(-1, size)  # (columns, features of each)
+        block = (sample.dense[:, members] - features.mean[members]).transpose(0, 1)
+        variances, turn = torch.linalg.eigh(block.mT @ block / len(sample))
+        spread[members] = variances.clamp(min=0)
+        rotations.append((members, turn))
+    return spread, rotations
+
+
+def _rotate(values: Tensor, rotations: list[tuple[Tensor, Tensor]]) -> Tensor:
+    values = values.clone()
+    for members, turn in rotations:
+        values[:, members] = torch.einsum("rcf,cfg->rcg", values[:, members], turn)
+    return values
+
+
+def _shrink(scores: Tensor, information: Tensor, groups: Tensor, grid: Tensor) -> Tensor:
+    """Each feature's variance: the posterior geometric mean over `grid`, for its column."""
+    columns, column_of = groups.unique(return_inverse=True)
+    gain = grid[:, None] * information[:, None]  # (replicas, grid, features)
+    evidence = 0.5 * (scores[:, None].square() * grid[:, None] / (1 + gain) - gain.log1p())
+    by_column = evidence.new_zeros(*gain.shape[:2], len(columns)).index_add(2, column_of, evidence)
+    likelihood = by_column.softmax(1) + 1e-20
+    mixture = likelihood.new_ones(len(scores), 1, len(grid))
+    for _ in range(50):  # EM, with one imaginary column spread over the grid
+        mixture = mixture * ((1 / (mixture @ likelihood)) @ likelihood.mT) + 1 / len(grid)
+    log_variance = (mixture * grid.log()) @ likelihood / (mixture @ likelihood)
+    return log_variance[:, 0, column_of].exp()

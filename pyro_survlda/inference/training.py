@@ -1,0 +1,114 @@
+"""One SVI run, which trains all of a guide's replicas at once."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from pyro.infer import SVI, Trace_ELBO
+from torch import Tensor
+
+from pyro_survlda.guides import SurvLDAGuide
+from pyro_survlda.inference.adam import Adam
+from pyro_survlda.inference.batches import Batches
+from pyro_survlda.inference.schedule import Schedule
+
+LOSS_TERMS = ("loss", "words", "survival", "penalty")
+
+_STEPS_FOR_OWN_OPTIMIZER = 300
+
+
+class DivergenceError(ValueError):
+    """The loss stopped being finite."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """How SVI runs. None means `Trace_ELBO`, the built-in Adam, and stopping on convergence."""
+
+    elbo: Any = None
+    optimizer: Any = None
+    n_steps: int | None = None
+
+    def run(self, guide: SurvLDAGuide, batches: Batches, weights: Tensor) -> np.ndarray:
+        """Train under (replicas, subjects) weights. Returns `LOSS_TERMS` as (steps, replicas, 4)."""
+        own = self.optimizer is not None
+        optimizer = copy.deepcopy(self.optimizer) if own else Adam(_rates(guide, batches))
+        recorder = _Recorder(self.elbo or Trace_ELBO(max_plate_nesting=2))
+        svi = SVI(guide.model, guide, optimizer, recorder.elbo)
+        fixed = self.n_steps or (_STEPS_FOR_OWN_OPTIMIZER if own else None)
+        schedule = Schedule(guide, batches, fixed)
+
+        history: list[Tensor] = []
+        for step, batch in enumerate(batches.cycle(weights)):
+            pace = schedule.pace(history)
+            if pace <= 0:
+                break
+            optimizer.pace = pace
+            try:
+                loss = svi.step(batch)
+            except torch.linalg.LinAlgError:
+                loss = math.nan
+            if not math.isfinite(loss):
+                raise _diverged(step)
+            history.append(recorder.terms())
+        if not all(value.isfinite().all() for value in guide.parameters()):
+            raise _diverged(len(history))
+        with torch.no_grad():
+            for name, value in guide.model.topics.finish(guide.sites(), guide.model.layout).items():
+                guide.learned[f"site_{name}"].copy_(value)
+        return torch.stack(history).cpu().numpy()
+
+
+def _diverged(step: int) -> DivergenceError:
+    return DivergenceError(
+        f"Training diverged at step {step}: the loss is no longer finite. Try a smaller eta or "
+        "penalty, a lower learning rate if you gave an optimizer, or capping extreme counts."
+    )
+
+
+def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float]:
+    layout, cohort = guide.model.layout, batches.cohort
+    # A step on every loading moves a log weight by about the rate times the features' total sd.
+    per_feature = 0.2 / max(float(cohort.features.variance.sum()), 1e-6) ** 0.5
+    # Adam would take full steps on a word that most batches lack, so rare words go slower.
+    seen = layout.word_totals * min(1, batches.n_documents / len(cohort))
+    per_word = 0.3 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)
+
+    def rate(name: str, value: Tensor) -> Tensor | float:
+        if name.startswith("amortizer_") and value.shape[-1] == cohort.features.width:
+            return per_feature
+        if name.startswith("site_"):
+            return per_word if value.shape[-1] == layout.n_words else 0.1
+        return 0.05
+
+    return {value: rate(name, value) for name, value in guide.learned.items()}
+
+
+class _Recorder:
+    """Reads each replica's loss terms off the traces that the ELBO builds anyway."""
+
+    def __init__(self, elbo: Any) -> None:
+        self.elbo = copy.copy(elbo)
+        get_trace = self.elbo._get_trace  # the one method that every Pyro ELBO must define
+
+        def get_and_keep(*arguments: Any) -> Any:
+            self._traces = get_trace(*arguments)
+            return self._traces
+
+        self.elbo._get_trace = get_and_keep
+
+    @torch.no_grad()
+    def terms(self) -> Tensor:
+        costs = {}
+        for sign, trace in zip((-1, 1), self._traces, strict=True):
+            for name, site in trace.nodes.items():
+                if site["type"] == "sample":
+                    cost = site["log_prob"].sum(-1)
+                    costs[sign, name] = sign * (cost if cost.dim() == 1 else cost.mean(0))
+        total = torch.stack(torch.broadcast_tensors(*costs.values())).sum(0)
+        return torch.stack(
+            [total, costs[-1, "words"], costs[-1, "survival"], costs[1, "penalty"]], 1
+        )

@@ -1,0 +1,149 @@
+"""Training settings under cross-validation, and scoring them on the held-out folds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyro_survlda.guides import Penalty, SurvLDAGuide, start_guide
+from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.problem import N_FOLDS, Problem
+from pyro_survlda.inference.refit import fit_survival_afterwards
+from pyro_survlda.metrics.concordance import risk_influence
+from pyro_survlda.metrics.inputs import Outcomes, read_outcomes
+from pyro_survlda.tensors import Cohort, Sites
+
+_N_PROTOTYPES = 256
+_WORD_SCORED = 400
+
+
+@dataclass(frozen=True)
+class Setting:
+    n_topics: int
+    eta: float
+    penalty: float
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One setting, trained without each fold in turn and then on everyone.
+
+    Attributes
+    ----------
+    guide : a replica per row of `Problem.designs`.
+    history : (steps, loss terms) of the last replica.
+    influence : each scored subject's effect on `concordance`; the squares sum to its variance.
+    log_likelihood : of the held-out outcomes.
+    word_gain : held-out nats per subject over the background frequencies.
+    """
+
+    setting: Setting
+    guide: SurvLDAGuide
+    history: np.ndarray
+    concordance: float
+    influence: np.ndarray
+    log_likelihood: float
+    word_gain: float
+
+
+def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
+    """Train settings that share a number of topics, with all their folds, in one SVI run."""
+    size, device = N_FOLDS + 1, problem.cohort.device
+    with isolated(problem.seed, device):
+        start = start_guide(
+            problem.model(settings[0].n_topics, 0.0), problem.cohort, problem.amortizer
+        )
+        grid = torch.tensor([(s.eta, s.penalty) for s in settings], device=device).float()
+        eta, strength = grid.repeat_interleave(size, 0).T
+        precision = problem.precisions.repeat(len(settings), 1) * strength[:, None]
+        guide = start.replicas(torch.zeros(len(eta), dtype=torch.long), eta, Penalty(precision))
+        history = problem.training.run(
+            guide, problem.batches, problem.designs.repeat(len(settings), 1)
+        )
+
+        replicas = torch.arange(len(eta), device=device).view(-1, size)  # (settings, designs)
+        for setting, own in zip(settings, replicas, strict=True):
+            if setting.eta == 0:
+                fit_survival_afterwards(guide, own, problem.designs, problem.batches)
+        with torch.no_grad():
+            scores = [
+                _score_fold(problem, guide.replicas(replicas[:, fold], grid[:, 0]), fold)
+                for fold in range(N_FOLDS)
+                if len(problem.scored[fold])
+            ]
+        risks, fits, gains = (
+            torch.cat(part, -1).cpu().numpy() for part in zip(*scores, strict=True)
+        )
+        outcomes = _held_out_outcomes(problem)
+        trials = []
+        for row, (setting, own) in enumerate(zip(settings, replicas, strict=True)):
+            concordance, influence = _concordance(outcomes, risks[row])
+            trials.append(
+                Trial(
+                    setting,
+                    guide.replicas(own, eta[own], Penalty(precision[own])),
+                    history[:, int(own[-1])],
+                    concordance,
+                    influence,
+                    float(fits[row].sum()),
+                    float(gains[row].mean()),
+                )
+            )
+        return trials
+
+
+def _score_fold(problem: Problem, guide: SurvLDAGuide, fold: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Risks, log-likelihood and word gains of one fold, a row per setting."""
+    model, held_out, sites = guide.model, problem.scored[fold], guide.estimates()
+    weights = guide.topic_weights(held_out)
+    fit = model.survival.log_likelihood(sites, weights, held_out, model.layout)
+    others = problem.scored[(fold + 1) % N_FOLDS]
+    gains = _word_gains(guide, sites, held_out, weights, others if len(others) else held_out)
+    return model.survival.risk(sites, weights, held_out), fit[:, None], gains
+
+
+def _word_gains(
+    guide: SurvLDAGuide, sites: Sites, held_out: Cohort, weights: Tensor, training: Cohort
+) -> Tensor:
+    """(settings, documents): a document's log probability over that under the background.
+
+    Its own weights were read off its words, so they alone would flatter more topics. It is scored
+    under an even mixture of those and the weights of other subjects.
+    """
+    model = guide.model
+    most = max(32, 500_000 // model.layout.n_words)
+    read = held_out.reading(range(min(len(held_out), _WORD_SCORED, most)))
+    others = training.reading(range(min(len(training), _N_PROTOTYPES, most)))
+    counts = read.dense_counts()
+    own = model.words(sites, weights, read).log_prob(counts)
+    prototypes = (model.words(sites, guide.topic_weights(others), others).probs + 1e-30).log()
+    fits = torch.cat([own.unsqueeze(-2), prototypes @ counts.T], -2)
+    return fits.logsumexp(-2) - math.log(fits.shape[-2]) - counts @ model.layout.background
+
+
+def _held_out_outcomes(problem: Problem) -> Outcomes:
+    """Each fold is a stratum, since risks from different fits need not share a scale."""
+    parts = problem.scored
+
+    def joined(values: list[Tensor | None]) -> np.ndarray | None:
+        present = [value for value in values if value is not None]
+        return torch.cat(present).cpu().numpy() if present else None
+
+    folds = np.repeat(np.arange(N_FOLDS), [len(part) for part in parts])
+    strata = joined([part.strata for part in parts])
+    return read_outcomes(
+        joined([part.outcomes.time for part in parts]),
+        joined([part.outcomes.event for part in parts]),
+        joined([part.outcomes.entry for part in parts]),
+        folds if strata is None else strata * N_FOLDS + folds,
+        joined([part.subject_weights[0] for part in parts]),
+    )
+
+
+def _concordance(outcomes: Outcomes, risk: np.ndarray) -> tuple[float, np.ndarray]:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        concordance, influence = risk_influence(outcomes, risk)
+    # Without one comparable pair, nothing speaks for the model or against it.
+    return (0.5, np.zeros(len(risk))) if np.isnan(concordance) else (concordance, influence)

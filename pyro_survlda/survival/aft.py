@@ -1,0 +1,154 @@
+"""Accelerated failure time models: log T = location + scale · Z."""
+
+import math
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from pyro_survlda.distributions import sample_normal
+from pyro_survlda.survival.base import SurvivalModel, of_stratum
+from pyro_survlda.tensors import Cohort, Layout, Sites
+
+
+class AcceleratedFailureTime(SurvivalModel):
+    """The base of the three families, which give the distribution of Z.
+
+    The risk is minus the topics' shift of log time, in units of `scale`. For the Weibull family
+    that is the log hazard ratio. Each stratum has its own intercept and scale.
+    """
+
+    honours = frozenset({"entry", "strata", "adjust_for"})
+    median_of_z: ClassVar[float] = 0.0
+
+    @staticmethod
+    def log_density(z: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    @staticmethod
+    def log_survival(z: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    @classmethod
+    def log_likelihood_rows(
+        cls, location: Tensor, scale: Tensor, time: Tensor, event: Tensor, entry: Tensor | None
+    ) -> Tensor:
+        log_time = time.log()
+        z = (log_time - location) / scale
+        density = cls.log_density(z) - scale.log() - log_time
+        rows = torch.where(event.bool(), density, cls.log_survival(z))
+        if entry is None:
+            return rows
+        late = entry > 0
+        z_entry = (torch.where(late, entry, time).log() - location) / scale
+        return rows - cls.log_survival(z_entry).masked_fill(~late, 0)
+
+    def sample(self, layout: Layout) -> Sites:
+        zeros = layout.zeros(layout.n_strata)
+        return super().sample(layout) | {
+            "intercept": sample_normal("intercept", zeros, 10.0),
+            "log_scale": sample_normal("log_scale", zeros, 2.0),
+        }
+
+    def log_likelihood(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
+    ) -> Tensor:
+        outcomes = cohort.outcomes
+        time = outcomes.time.masked_fill(outcomes.time == 0, layout.shortest_time)
+        location, scale = self._location_and_scale(sites, weights, cohort, layout)
+        rows = self.log_likelihood_rows(location, scale, time, outcomes.event, outcomes.entry)
+        return (rows * cohort.subject_weights).sum(-1).to(weights.dtype)
+
+    def cumulative_hazard(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
+    ) -> Tensor:
+        location, scale = self._location_and_scale(sites, weights, cohort, layout)
+        return -self.log_survival((times.log() - location[..., None]) / scale[..., None])
+
+    def median(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
+        location, scale = self._location_and_scale(sites, weights, cohort, layout)
+        return (location + scale * self.median_of_z).exp()[0]
+
+    def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
+        scale = _log_time_units(layout)[1] * sites["log_scale"].exp()
+        return {"scale": (scale, ("stratum",)), "shape": (1 / scale, ("stratum",))}
+
+    def _location_and_scale(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
+    ) -> tuple[Tensor, Tensor]:
+        centre, unit = _log_time_units(layout)
+        scale = unit * of_stratum(sites["log_scale"], cohort).double().exp()
+        shift = of_stratum(sites["intercept"], cohort) - self.risk(sites, weights, cohort)
+        return centre + scale * shift, scale
+
+
+class Weibull(AcceleratedFailureTime):
+    """Z has the minimum extreme value distribution."""
+
+    median_of_z = math.log(math.log(2))
+
+    @staticmethod
+    def log_density(z: Tensor) -> Tensor:
+        return z - z.exp()
+
+    @staticmethod
+    def log_survival(z: Tensor) -> Tensor:
+        return -z.exp()
+
+
+class LogNormal(AcceleratedFailureTime):
+    """Z is normal."""
+
+    @staticmethod
+    def log_density(z: Tensor) -> Tensor:
+        return -0.5 * (z.square() + math.log(2 * math.pi))
+
+    @staticmethod
+    def log_survival(z: Tensor) -> Tensor:
+        return torch.special.log_ndtr(-z)
+
+
+class LogLogistic(AcceleratedFailureTime):
+    """Z is logistic."""
+
+    @staticmethod
+    def log_density(z: Tensor) -> Tensor:
+        return z + 2 * logsigmoid(-z)
+
+    @staticmethod
+    def log_survival(z: Tensor) -> Tensor:
+        return logsigmoid(-z)
+
+
+FAMILIES = {"weibull": Weibull, "lognormal": LogNormal, "loglogistic": LogLogistic}
+
+
+def aft_log_likelihood(
+    family: str,
+    location: Tensor,
+    scale: Tensor | float,
+    time: Tensor,
+    event: Tensor,
+    *,
+    entry: Tensor | None = None,
+) -> Tensor:
+    """One log-likelihood per row, of `log T = location + scale · Z`.
+
+    A row is the log density of T at an event, or its log survival when censored, less the log
+    survival at `entry`. `family` is "weibull", "lognormal" or "loglogistic".
+    """
+    if family not in FAMILIES:
+        raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}.")
+    scale = torch.as_tensor(scale, dtype=location.dtype, device=location.device)
+    if not ((time > 0).all() and (scale > 0).all()):
+        raise ValueError("time and scale must be positive.")
+    if entry is not None and not (entry < time).all():
+        raise ValueError("Each entry must come before its time.")
+    return FAMILIES[family].log_likelihood_rows(location, scale, time, event, entry)
+
+
+def _log_time_units(layout: Layout) -> tuple[float, float]:
+    """The middle and spread of log event times, so that one prior suits days and years alike."""
+    logs = layout.time_grid.log()
+    return float(logs.mean()), float(logs.std(correction=0)) or 1.0

@@ -1,0 +1,99 @@
+"""What a survival model is."""
+
+import math
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from pyro_survlda.distributions import sample_normal
+from pyro_survlda.tensors import Cohort, Layout, Sites
+
+BETA_SCALE = 5.0
+
+
+class SurvivalModel:
+    """The base of all survival models. Subclasses give `log_likelihood` and `cumulative_hazard`.
+
+    A survival model holds no learned state. It declares its global sites with priors in `sample`,
+    and the guide gives each one a parameter per replica. Topic `weights` are always
+    (..., replicas, subjects, topics).
+
+    Attributes
+    ----------
+    honours : which of "entry", "strata", "adjust_for" and "competing_value" the model can use.
+        The others are refused.
+    resampled : False for intervals from the likelihood's curvature; True for a model with too
+        many parameters for that, which is refitted on resampled subjects.
+    most_strata : the limit, for a model with parameters per stratum.
+    """
+
+    honours: ClassVar[frozenset[str]] = frozenset({"adjust_for"})
+    resampled: ClassVar[bool] = False
+    most_strata: ClassVar[float] = 100
+
+    def sample(self, layout: Layout) -> Sites:
+        """Draw the global sites. `beta`, of event shape (topics,), must be one."""
+        sites = {"beta": sample_normal("beta", layout.zeros(layout.n_topics), BETA_SCALE)}
+        if layout.n_adjusters:
+            mean = layout.zeros(layout.n_adjusters)
+            sites["adjustment"] = sample_normal("adjustment", mean, BETA_SCALE)
+        return sites
+
+    def topic_risk(self, sites: Sites, weights: Tensor) -> Tensor:
+        """The topics' part of the risk, (..., replicas, subjects), from sampled sites alone."""
+        return (sites["beta"] @ weights.mT).squeeze(-2)
+
+    def risk(self, sites: Sites, weights: Tensor, cohort: Cohort) -> Tensor:
+        return self.topic_risk(sites, weights) + self.adjustment(sites, cohort)
+
+    def adjustment(self, sites: Sites, cohort: Cohort) -> Tensor | float:
+        """The part of the risk that comes from `adjust_for`."""
+        if cohort.adjusters is None:
+            return 0.0
+        return (sites["adjustment"] @ cohort.adjusters.T.to(sites["adjustment"])).squeeze(-2)
+
+    def log_likelihood(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
+    ) -> Tensor:
+        """(..., replicas): the sum over subjects, each counted `cohort.subject_weights` times."""
+        raise NotImplementedError
+
+    def baseline(self, sites: Sites, weights: Tensor, cohort: Cohort) -> Sites:
+        """Whatever the curves need besides the sites, estimated from the training cohort."""
+        return {}
+
+    def cumulative_hazard(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
+    ) -> Tensor:
+        """(replicas, subjects, times). `sites` includes the entries of `baseline`."""
+        raise NotImplementedError
+
+    def median(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
+        """(subjects,) for one replica: when survival first falls to one half, or infinity."""
+        edges = pad(layout.time_grid, (1, 0))[:, None]
+        times = (edges[:-1] + edges.diff(dim=0) * torch.arange(1, 33) / 32).flatten()
+        hazard = self.cumulative_hazard(sites, weights, cohort, layout, times)[0]
+        return pad(times, (0, 1), value=math.inf)[(hazard < math.log(2)).sum(-1)]
+
+    def baseline_variance(self, sites: Sites, cohort: Cohort, times: Tensor) -> Tensor | float:
+        """(subjects, times): the variance of the log cumulative hazard at known sites."""
+        return 0.0
+
+    def cumulative_incidence(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
+    ) -> Tensor:
+        """(replicas, causes, subjects, times)."""
+        hazard = self.cumulative_hazard(sites, weights, cohort, layout, times)
+        return -(-hazard).expm1().unsqueeze(-3)
+
+    def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
+        """Results worth reading, from one replica's sites, each with the names of its dimensions."""
+        return {}
+
+
+def of_stratum(values: Tensor, cohort: Cohort) -> Tensor:
+    """Each subject's entry of a site with one per stratum: (..., replicas, subjects or 1)."""
+    values = values.squeeze(-2)
+    return values if cohort.strata is None else values.index_select(-1, cohort.strata)

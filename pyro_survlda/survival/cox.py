@@ -1,0 +1,150 @@
+"""The Cox model: its partial likelihood, and Breslow's baseline on the same risk sets."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from pyro_survlda.survival.base import SurvivalModel
+from pyro_survlda.tensors import Cohort, Layout, Sites
+from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
+
+
+def cox_log_likelihood(
+    log_risk: Tensor,
+    time: Tensor,
+    event: Tensor,
+    *,
+    entry: Tensor | None = None,
+    strata: Tensor | None = None,
+    weights: Tensor | None = None,
+    ties: str = "efron",
+) -> Tensor:
+    """The Cox partial log-likelihood, summed over subjects.
+
+    Parameters
+    ----------
+    log_risk : (..., subjects). The result has its leading dimensions, and is differentiable in it.
+    time, event : (subjects,). Times tie only when they are equal in float64.
+    entry : (subjects,). A subject is at risk at `t` when `entry < t <= time`.
+    strata : (subjects,) codes. Each stratum has risk sets of its own.
+    weights : (subjects,) case weights, as in R's `coxph`.
+    ties : "efron" or "breslow".
+    """
+    _check_ties(ties)
+    given = {"time": time, "event": event, "entry": entry, "strata": strata, "weights": weights}
+    for name, values in given.items():
+        if values is not None and values.shape != log_risk.shape[-1:]:
+            raise ValueError(
+                f"{name} has shape {tuple(values.shape)}, but log_risk has "
+                f"{log_risk.shape[-1]} subjects in its last dimension."
+            )
+    if time.isnan().any() or ((event != 0) & (event != 1)).any():
+        raise ValueError("time must have no NaN, and event must hold only 0 and 1.")
+    if entry is not None and not (entry < time).all():
+        raise ValueError("Each entry must come before its time.")
+    if weights is not None and not (weights >= 0).all():
+        raise ValueError("weights must not be negative or NaN.")
+    weights = torch.ones_like(time) if weights is None else weights
+    risk_sets = RiskSets(time, event, entry, strata).weigh(weights[:, None], ties)
+    return partial_log_likelihood(log_risk.unsqueeze(-2), risk_sets).squeeze(-1)
+
+
+def partial_log_likelihood(log_risk: Tensor, risk_sets: WeightedRiskSets) -> Tensor:
+    """(..., replicas) from (..., replicas, subjects), with each replica under its own weights."""
+    if not len(risk_sets.index.events):
+        return log_risk.sum(-1) * 0
+    columns = log_risk.reshape(-1, log_risk.shape[-1]).T.double().contiguous()
+    if risk_sets.weights.shape[1] not in (1, columns.shape[1]):  # vectorised particles
+        return torch.stack([partial_log_likelihood(part, risk_sets) for part in log_risk])
+    own = columns.index_select(0, risk_sets.index.events) * risk_sets.event_weights
+    total = (own - risk_sets.mean_weight * risk_sets.log_denominators(columns)).sum(0)
+    return total.view(log_risk.shape[:-1]).to(log_risk.dtype)
+
+
+def breslow_baseline(log_risk: Tensor, risk_sets: WeightedRiskSets) -> Sites:
+    """The cumulative hazard at a log risk of 0, from (replicas, subjects), and its variance.
+
+    Every entry runs over the distinct event times, sorted within each stratum.
+    """
+    index = risk_sets.index
+    columns = log_risk.T.double().contiguous()
+    inverse = (-risk_sets.log_denominators(columns)[index.first]).exp()
+    steps = index.tied(risk_sets.event_weights)[index.first] * inverse
+    squares = index.tied(risk_sets.event_weights.square())[index.first] * inverse.square()
+    sizes = index.moment_stratum.unique_consecutive(return_counts=True)[1].tolist()
+
+    def accumulate(values: Tensor) -> Tensor:
+        return torch.cat([part.cumsum(0) for part in values.split(sizes)])
+
+    return {
+        "baseline_time": index.moment_time,
+        "baseline_stratum": index.moment_stratum,
+        "baseline_hazard": accumulate(steps).T.contiguous(),
+        "baseline_variance": accumulate(squares[:, 0]),
+    }
+
+
+class Cox(SurvivalModel):
+    """Proportional hazards with a free baseline per stratum."""
+
+    honours = frozenset({"entry", "strata", "adjust_for"})
+    most_strata = math.inf
+
+    def __init__(self, ties: str = "efron") -> None:
+        self.ties = _check_ties(ties)
+
+    def log_likelihood(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
+    ) -> Tensor:
+        return partial_log_likelihood(
+            self.risk(sites, weights, cohort), cohort.risk_sets(self.ties)
+        )
+
+    def baseline(self, sites: Sites, weights: Tensor, cohort: Cohort) -> Sites:
+        return breslow_baseline(self.risk(sites, weights, cohort), cohort.risk_sets("breslow"))
+
+    def cumulative_hazard(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
+    ) -> Tensor:
+        baseline = _read_steps(sites["baseline_hazard"], sites, cohort, times)
+        return self.risk(sites, weights, cohort).exp().unsqueeze(-1) * baseline
+
+    def median(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
+        needed = math.log(2) * (-self.risk(sites, weights, cohort)[0]).exp()
+        level_of, spans = _spans(sites, cohort)
+        medians = torch.empty_like(needed)
+        for level, (low, high) in enumerate(spans):
+            rows = (level_of == level).expand(len(needed))
+            reached = torch.searchsorted(sites["baseline_hazard"][0, low:high], needed[rows])
+            medians[rows] = pad(sites["baseline_time"][low:high], (0, 1), value=math.inf)[reached]
+        return medians
+
+    def baseline_variance(self, sites: Sites, cohort: Cohort, times: Tensor) -> Tensor:
+        relative = sites["baseline_variance"] / sites["baseline_hazard"][0].square()
+        return _read_steps(relative, sites, cohort, times)
+
+
+def _read_steps(steps: Tensor, sites: Sites, cohort: Cohort, times: Tensor) -> Tensor:
+    """Read (..., moments) step functions in each subject's stratum: (..., subjects or 1, times)."""
+    level_of, spans = _spans(sites, cohort)
+    padded, curves = pad(steps, (1, 0)), []
+    for low, high in spans:
+        passed = torch.searchsorted(sites["baseline_time"][low:high], times, right=True)
+        curves.append(padded[..., (passed + low) * (passed > 0)])
+    return torch.stack(curves, -2)[..., level_of, :]
+
+
+def _spans(sites: Sites, cohort: Cohort) -> tuple[Tensor, list[list[int]]]:
+    """Each subject's stratum among those present, and where each of those lies in the baseline."""
+    strata = torch.zeros(1, dtype=torch.long) if cohort.strata is None else cohort.strata
+    levels, level_of = strata.unique(return_inverse=True)
+    bounds = torch.searchsorted(sites["baseline_stratum"], torch.stack([levels, levels + 1], 1))
+    return level_of, bounds.tolist()
+
+
+def _check_ties(ties: str) -> str:
+    if ties not in ("efron", "breslow"):
+        raise ValueError(f"ties must be 'efron' or 'breslow', not {ties!r}.")
+    return ties

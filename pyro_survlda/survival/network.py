@@ -1,0 +1,22 @@
+"""The hidden layer that DeepSurv and DeepHit share."""
+
+from torch import Tensor
+
+from pyro_survlda.distributions import sample_normal
+from pyro_survlda.tensors import Layout, Sites
+
+
+def sample_network(layout: Layout, n_hidden: int, n_outputs: int, output_scale: float) -> Sites:
+    zeros = layout.zeros
+    return {
+        "hidden_weights": sample_normal("hidden_weights", zeros(n_hidden, layout.n_topics), 1.0),
+        "hidden_bias": sample_normal("hidden_bias", zeros(n_hidden, 1), 1.0),
+        "output_weights": sample_normal("output_weights", zeros(n_outputs, n_hidden), output_scale),
+    }
+
+
+def run_network(sites: Sites, weights: Tensor) -> Tensor:
+    """(..., replicas, outputs, subjects). The inputs are the weights' distance from uniform."""
+    inputs = 4 * (weights.mT - 1 / weights.shape[-1])
+    hidden = sites["hidden_weights"].squeeze(-3) @ inputs + sites["hidden_bias"].squeeze(-3)
+    return sites["output_weights"].squeeze(-3) @ hidden.relu()

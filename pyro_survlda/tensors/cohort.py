@@ -1,0 +1,150 @@
+"""The tensors that one call of the model or the guide takes."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from pyro_survlda.tensors.features import Features
+from pyro_survlda.tensors.follow_up import FollowUp
+from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
+
+_PER_SUBJECT = ("strata", "adjusters", "prevalence", "content")
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Subjects as the model sees them.
+
+    Attributes
+    ----------
+    counts : SciPy CSR matrix, (subjects, words). None will do for a prediction.
+    features : what the guide reads. It never holds outcomes.
+    follow_up : the outcomes, or None to leave the survival factor out.
+    weights : (1 or replicas, subjects). A weight of 0 hides a subject from that replica.
+    strata : (subjects,) codes from 0.
+    adjusters, prevalence, content : (subjects, terms) covariates of the hazard, of the topic
+        weights and of the words.
+    documents : the rows whose words this call reads; all by default.
+    scale : how many subjects each row stands for, in a minibatch.
+    observe_words : False makes the model draw the words anew.
+    """
+
+    counts: Any
+    features: Features
+    follow_up: FollowUp | None = None
+    weights: Tensor | None = None
+    strata: Tensor | None = None
+    adjusters: Tensor | None = None
+    prevalence: Tensor | None = None
+    content: Tensor | None = None
+    documents: range | None = None
+    scale: float = 1.0
+    observe_words: bool = True
+    # Shared between copies that differ only in weights or documents.
+    _shared: dict[str, Any] = field(default_factory=dict, repr=False)
+    # Shared between copies that differ only in documents.
+    _weighted: dict[str, WeightedRiskSets] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_tensors(
+        cls, counts: Any, time: Any, event: Any, *, features: Any = None, entry: Any = None
+    ) -> "Cohort":
+        """Build a cohort from (subjects, words) counts and (subjects,) outcomes.
+
+        The guide reads `features`, which default to `log1p(counts)` with rows of unit length.
+        """
+        matrix = sparse.csr_matrix(counts if sparse.issparse(counts) else np.asarray(counts))
+        matrix = matrix.astype(np.float32)
+        n_subjects = matrix.shape[0]
+        if not n_subjects == len(time) == len(event):
+            raise ValueError(
+                f"counts has {n_subjects} rows, time {len(time)} and event {len(event)}; "
+                "each needs one per subject."
+            )
+        if features is None:
+            damped = matrix.log1p()
+            norms = np.sqrt(np.asarray(damped.power(2).sum(1))).clip(min=1e-6)
+            guide_input = Features(np.empty((n_subjects, 0)), damped.multiply(1 / norms).tocsr())
+        else:
+            guide_input = Features(features)
+        start = None if entry is None else torch.as_tensor(entry, dtype=torch.float64)
+        time, cause = torch.as_tensor(time, dtype=torch.float64), torch.as_tensor(event).long()
+        return cls(matrix, guide_input, FollowUp(time, cause, start))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @property
+    def device(self) -> torch.device:
+        return self.features.dense.device
+
+    @property
+    def outcomes(self) -> FollowUp:
+        """`follow_up`, for code that cannot do without it."""
+        if self.follow_up is None:
+            raise ValueError("This cohort has no outcomes; encode it with its time and event.")
+        return self.follow_up
+
+    @property
+    def lengths(self) -> Tensor:
+        """The number of words of each subject."""
+        if "lengths" not in self._shared:
+            totals = np.asarray(self.counts.sum(1), dtype=np.float32).ravel()
+            self._shared["lengths"] = torch.as_tensor(totals, device=self.device)
+        return self._shared["lengths"]
+
+    @cached_property
+    def rows_read(self) -> slice:
+        rows = self.documents or range(len(self))
+        return slice(rows.start, rows.stop)
+
+    @cached_property
+    def subject_weights(self) -> Tensor:
+        """`weights`, or a row of ones."""
+        return (
+            torch.ones(1, len(self), device=self.device) if self.weights is None else self.weights
+        )
+
+    def dense_counts(self) -> Tensor:
+        """The counts of the documents that this call reads, as (documents, words)."""
+        return torch.as_tensor(self.counts[self.rows_read].toarray(), device=self.device)
+
+    def risk_sets(self, ties: str) -> WeightedRiskSets:
+        if "risk_sets" not in self._shared:
+            self._shared["risk_sets"] = self.outcomes.risk_sets(self.strata)
+        if ties not in self._weighted:
+            index: RiskSets = self._shared["risk_sets"]
+            self._weighted[ties] = index.weigh(self.subject_weights.T, ties)
+        return self._weighted[ties]
+
+    def take(
+        self, rows: Tensor, device: torch.device | None = None, scale: float = 1.0
+    ) -> "Cohort":
+        """The given subjects, with risk sets of their own."""
+        device = device or self.device
+        present = {name: getattr(self, name) for name in _PER_SUBJECT}
+        return Cohort(
+            counts=self.counts[rows.cpu().numpy()],
+            features=self.features.take(rows, device),
+            follow_up=None if self.follow_up is None else self.follow_up.take(rows, device),
+            weights=None if self.weights is None else self.weights[:, rows].to(device),
+            scale=scale,
+            observe_words=self.observe_words,
+            **{name: part[rows].to(device) for name, part in present.items() if part is not None},
+        )
+
+    def reweighted(self, weights: Tensor | None) -> "Cohort":
+        return replace(self, weights=weights, _weighted={})
+
+    def reading(self, documents: range) -> "Cohort":
+        """The same subjects, of whom only `documents` have their words read."""
+        return replace(self, documents=documents)
+
+    def unobserved(self) -> "Cohort":
+        """The same subjects without words or outcomes, for `Predictive` to draw words."""
+        return replace(self, observe_words=False, follow_up=None)

@@ -1,0 +1,93 @@
+"""The sizes and scales that priors are written in."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyro_survlda.tensors.cohort import Cohort
+
+# Values of the model's global sites by name, each (..., replicas, 1, *event shape).
+Sites = dict[str, Tensor]
+
+_SEED_LIFT = 2.0  # a seed word is expected to be e² times as frequent in its topic
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What a model knows of its training cohort besides the learned sites.
+
+    Attributes
+    ----------
+    word_totals : (words,) how often each word occurred.
+    time_grid : float64 deciles of the event times, distinct and positive.
+    shortest_time : what a time of 0 counts as where its logarithm is needed.
+    seeds : (topics, words), 1 where a guided topic should favour a word.
+    """
+
+    n_topics: int
+    word_totals: Tensor
+    time_grid: Tensor
+    shortest_time: float
+    alpha: float = 1.0
+    n_strata: int = 1
+    n_causes: int = 1
+    n_adjusters: int = 0
+    n_prevalence: int = 0
+    n_content: int = 0
+    seeds: Tensor | None = None
+
+    @classmethod
+    def of(cls, cohort: Cohort, n_topics: int, alpha: float = 1.0) -> "Layout":
+        """Measure a training cohort."""
+        time, cause = cohort.outcomes.time.cpu().numpy(), cohort.outcomes.cause.cpu().numpy()
+        shortest = float(time[time > 0].min() / 2) if (time > 0).any() else 1.0
+        deciles = np.quantile(time[cause > 0], np.linspace(0.1, 1, 10), method="inverted_cdf")
+        totals = np.asarray(cohort.counts.sum(0), dtype=np.float32).ravel()
+        terms = cohort.adjusters, cohort.prevalence, cohort.content
+        n_adjusters, n_prevalence, n_content = (0 if t is None else t.shape[1] for t in terms)
+        return cls(
+            n_topics=n_topics,
+            word_totals=torch.as_tensor(totals, device=cohort.device),
+            time_grid=torch.as_tensor(np.unique(deciles.clip(min=shortest)), device=cohort.device),
+            shortest_time=shortest,
+            alpha=alpha,
+            n_strata=1 if cohort.strata is None else int(cohort.strata.max()) + 1,
+            n_causes=int(cause.max()),
+            n_adjusters=n_adjusters,
+            n_prevalence=n_prevalence,
+            n_content=n_content,
+        )
+
+    @property
+    def n_words(self) -> int:
+        return len(self.word_totals)
+
+    @property
+    def prior_scale(self) -> float:
+        """The sd of a log weight, from the Laplace approximation to a Dirichlet(alpha)."""
+        return math.sqrt((self.n_topics - 1) / (self.alpha * self.n_topics))
+
+    @cached_property
+    def background(self) -> Tensor:
+        """(words,) log frequencies in the training cohort."""
+        smoothed = self.word_totals + 0.5
+        return (smoothed / smoothed.sum()).log()
+
+    @cached_property
+    def expected_logits(self) -> Tensor:
+        """(topics, words): the background, lifted at the seed words of guided topics."""
+        logits = self.background.expand(self.n_topics, -1)
+        return logits if self.seeds is None else logits + _SEED_LIFT * self.seeds
+
+    def on_cpu(self) -> "Layout":
+        seeds = None if self.seeds is None else self.seeds.cpu()
+        totals, grid = self.word_totals.cpu(), self.time_grid.cpu()
+        return replace(self, word_totals=totals, time_grid=grid, seeds=seeds)
+
+    def zeros(self, *shape: int) -> Tensor:
+        """Zeros on the model's device, for the means of priors."""
+        return self.word_totals.new_zeros(shape)

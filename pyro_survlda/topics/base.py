@@ -1,0 +1,49 @@
+"""What a topic model is."""
+
+from typing import ClassVar
+
+from pyro.distributions import TorchDistribution
+from torch import Tensor
+
+from pyro_survlda.distributions import DiagonalNormal, ProductWords, WordCounts, sample_normal
+from pyro_survlda.tensors import Layout, Sites
+
+_LOGIT_SCALE = 2.0
+_SEED_SCALE = 0.25
+
+
+class TopicModel:
+    """The paper's topic model, `topics="lda"`, and the base of all others.
+
+    A topic model holds no learned state. It declares its global sites with priors in `sample`, and
+    the guide gives each one a parameter per replica. Override only what differs.
+    """
+
+    words: ClassVar[type[WordCounts]] = ProductWords
+
+    def sample(self, layout: Layout) -> Sites:
+        """Draw the global sites. `topic_logits`, of event shape (topics, words), must be one."""
+        scale: Tensor | float = _LOGIT_SCALE
+        if layout.seeds is not None:
+            scale = _LOGIT_SCALE + (_SEED_SCALE - _LOGIT_SCALE) * layout.seeds
+        return {"topic_logits": sample_normal("topic_logits", layout.expected_logits, scale)}
+
+    def for_vocabulary(self, words: tuple[str, ...]) -> "TopicModel":
+        """This model, made ready for a cohort's words. Called once per fit."""
+        return self
+
+    def weights_prior(self, sites: Sites, mean: Tensor, layout: Layout) -> TorchDistribution:
+        """The prior of one subject's log weights, around `mean` (..., topics)."""
+        return DiagonalNormal(mean, layout.prior_scale)
+
+    def start(self, layout: Layout, rough_logits: Tensor) -> Sites:
+        """Starting values, given rough (topics, words) logits. Others start near their prior mean."""
+        return {"topic_logits": rough_logits}
+
+    def finish(self, sites: Sites, layout: Layout) -> Sites:
+        """Replacements for learned sites once training ends."""
+        return {}
+
+    def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
+        """Results worth reading, from one replica's sites, each with the names of its dimensions."""
+        return {}
