@@ -29,6 +29,7 @@ class Fitted:
 
     _state: tuple[Result, TrainingRecord | None] | None = None
     _open_guide: SurvLDAGuide | None = None
+    _extras: dict[Any, Any] | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
@@ -52,6 +53,11 @@ class Fitted:
     @property
     def n_events_(self) -> int:
         return self._result.n_events
+
+    @property
+    def extras_(self) -> dict[Any, Any]:
+        """What was passed to `save` as `extras`, once loaded; otherwise empty."""
+        return self._result and copy.deepcopy(self._extras or {})
 
     @property
     def cv_concordance_(self) -> float:

@@ -138,6 +138,23 @@ class Inputs:
         return {name: torch.tensor(part.transform(X)) for name, part in parts.items()}
 
 
+@dataclass(frozen=True)
+class DataRead:
+    """What `fit` is about to train on. `columns` is as in `columns_`; `time` is per subject."""
+
+    n_subjects: int
+    n_events: int
+    n_words: int
+    columns: pd.DataFrame
+    time: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: Inputs, outcomes: Outcomes) -> "DataRead":
+        words, n_events = inputs.words, int((outcomes.cause == 1).sum())
+        time = outcomes.time.copy()
+        return cls(len(time), n_events, len(words.vocabulary), words.columns.copy(), time)
+
+
 def _kept(X: Any, outcomes: Outcomes) -> Any:
     if sparse.issparse(X):
         return X if len(outcomes.rows) == X.shape[0] else X.tocsr()[outcomes.rows]

@@ -19,7 +19,9 @@ _RECORDS = {"survival": Refit, "stability": Stability, "figures": TopicFigures}
 _LOCAL_PARAMETERS = ("device", "n_jobs")
 
 
-def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any]) -> None:
+def save(
+    path: str | os.PathLike[str], result: Result, parameters: dict[str, Any], extras: dict[Any, Any]
+) -> None:
     guide, state = result.guide, _fields(result)
     model, reader = guide.model, _fields(guide.reader)
     parts = {"topics": model.topics, "survival": model.survival, "guide": reader.pop("amortizer")}
@@ -37,10 +39,15 @@ def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any
         if name not in _LOCAL_PARAMETERS and _is_plain(value)
     }
     components = {option: _describe(option, part) for option, part in parts.items()}
-    model_file.write(path, {"result": state, "parameters": kept, "components": components})
+    model_file.write(
+        path, {"result": state, "parameters": kept, "components": components, "extras": extras}
+    )
 
 
-def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dict[str, Any]]:
+def load(
+    path: str | os.PathLike[str], own: dict[str, Any]
+) -> tuple[Result, dict[str, Any], dict[Any, Any]]:
+    """The fit, the estimator's parameters and the user's extras."""
     if unknown := set(own) - set(options.COMPONENTS):
         raise ValueError(f"load takes only topics, survival and guide; got {sorted(unknown)}.")
     content = model_file.read(path)
@@ -58,7 +65,7 @@ def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dic
     state |= {name: record(**state[name]) for name, record in _RECORDS.items()}
     state["inputs"] = Inputs.from_state(state["inputs"])
     state["history"] = state["history"].rename_axis("step")
-    return Result(**state), parameters
+    return Result(**state), parameters, content["extras"]
 
 
 def _fields(record: Any) -> dict[str, Any]:

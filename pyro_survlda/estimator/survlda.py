@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from tqdm import tqdm
 from pyro_survlda.estimator import options, storage
 from pyro_survlda.estimator.checks import Checks
 from pyro_survlda.estimator.explanations import Explanations
-from pyro_survlda.estimator.inputs import Inputs
+from pyro_survlda.estimator.inputs import DataRead, Inputs
 from pyro_survlda.estimator.pictures import Pictures
 from pyro_survlda.estimator.posteriors import Posteriors
 from pyro_survlda.estimator.predictions import Predictions
@@ -144,6 +145,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         entry_col: Any = None,
         weights_col: Any = None,
         competing_value: Any = None,
+        on_read: Callable[[DataRead], object] | None = None,
     ) -> Self:
         """Fit to one row per subject. If it fails, an earlier fit is kept.
 
@@ -156,6 +158,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         entry_col : the start of each subject's time at risk.
         weights_col : sampling weights. Only their ratios matter.
         competing_value : the value or values that mean competing events, for "deephit".
+        on_read : called once with a `DataRead`, after the data is checked and before training.
         """
         spec = OutcomeSpec(
             duration_col, event_col, event_value, entry_col, weights_col, competing_value
@@ -175,6 +178,8 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         seeds = options.read_seed_words(self.seed_words, vocabulary, grid)
         topics = topics.for_vocabulary(tuple(vocabulary["word"]))
         _warn_of_leaks(inputs.words.columns)
+        if on_read is not None:
+            on_read(DataRead.of(inputs, outcomes))
 
         with one_thread(), self._progress_bar() as bar:
             placed = (
@@ -189,7 +194,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
                 found = fitting.fit(problem, grid, rule, workers)
             guided = list(self.seed_words or ())
             self._state = collect(found, problem, cohort, inputs, subjects.index, guided)
-        self._open_guide = None
+        self._open_guide, self._extras = None, None
         notes = zip(self._result.names, self._notes(), strict=True)
         if flagged := [f"{name}: {note}" for name, note in notes if note]:
             warnings.warn(f"Fewer topics may do ({'; '.join(flagged)}).", stacklevel=2)
@@ -199,9 +204,14 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         """Fit, and return `oof_weights_`, so that a pipeline's next step sees no leaked outcome."""
         return self.fit(X, y, **outcome).oof_weights_
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one versioned file, atomically. It holds no pickle and no subject's features."""
-        storage.save(path, self._result, self.get_params(deep=False))
+    def save(self, path: str | os.PathLike[str], extras: Mapping[Any, Any] | None = None) -> None:
+        """Write one versioned file, atomically. It holds no pickle and no subject's features.
+
+        `extras` are your own plain values and arrays, which `load` gives back as `extras_`.
+        Without them, a loaded model's are kept.
+        """
+        extras = self.extras_ if extras is None else dict(extras)
+        storage.save(path, self._result, self.get_params(deep=False), extras)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **own_components: Any) -> Self:
@@ -209,9 +219,9 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
 
         A file runs no code, so a `topics`, `survival` or `guide` of your own must be passed again.
         """
-        result, parameters = storage.load(path, own_components)
+        result, parameters, extras = storage.load(path, own_components)
         model = cls(**parameters)
-        model._state = result, None
+        model._state, model._extras = (result, None), extras
         return model
 
     def _progress_bar(self) -> tqdm:
