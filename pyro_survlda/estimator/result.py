@@ -18,6 +18,7 @@ from pyro_survlda.inference.training import LOSS_TERMS
 from pyro_survlda.tensors import Cohort, Sites
 
 _MOST_TIMES = 200
+_SMALLEST_GROUP = 3
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,22 @@ class TrainingRecord:
     """The training subjects, kept for checks and plots until the model is saved."""
 
     index: pd.Index
+    rows: np.ndarray
     cohort: Cohort
     folds: np.ndarray
     weights: np.ndarray
     risk: np.ndarray
+    scored: np.ndarray  # the rows on which `cv_concordance` was measured
 
 
 @torch.no_grad()
 def collect(
-    fit: Fit, problem: Problem, cohort: Cohort, inputs: Inputs, index: pd.Index, guided: list[str]
+    fit: Fit, problem: Problem, cohort: Cohort, inputs: Inputs, rows: pd.Series, guided: list[str]
 ) -> tuple[Result, TrainingRecord]:
-    """Bring a fit to the CPU, where `cohort` is, and summarise it."""
+    """Bring a fit to the CPU, where `cohort` is, and summarise it.
+
+    `rows` are the subjects' positions in the caller's table, by their labels.
+    """
     final, survival = fit.final, problem.template.survival
     weights = final.weights.cpu().double()
     weights = (weights / weights.sum(1, keepdim=True))[None]
@@ -131,7 +137,8 @@ def collect(
         history=history.rename_axis("step"),
     )
     folds, risk = problem.folds.cpu().numpy(), final.risk.cpu().double().numpy()
-    return result, TrainingRecord(index, cohort, folds, weights[0].numpy(), risk)
+    record = TrainingRecord(rows.index, rows.to_numpy(), cohort, folds, weights[0].numpy(), risk)
+    return result, record
 
 
 def _figures(
@@ -139,20 +146,34 @@ def _figures(
 ) -> TopicFigures:
     effects = topic_effects(fit.final.guide.model.survival, refit.sites, weights[None], share[None])
     mean = share @ weights
-    dominant = np.eye(len(mean), dtype=np.float32)[weights.argmax(1).numpy()]
-    n_dominant = dominant.sum(0, dtype=np.int64)
-    with_word = (dominant.T @ (cohort.counts > 0)).astype(float)
-    n_rest = len(cohort) - n_dominant
+    groups, present = _dominated(weights.numpy()), cohort.counts > 0
+    sizes = groups.sum(0, dtype=float)[:, None]
+    with_word = (groups.T @ present).astype(float)
+    everyone = np.asarray(present.sum(0)).ravel()
     return TopicFigures(
         coef=effects[0].numpy(),
         coef_spread=refit.displacements(effects).T.contiguous().numpy(),
         mean_weight=mean.numpy(),
         sd_weight=(share @ (weights - mean).square()).sqrt().numpy(),
-        n_dominant=n_dominant,
-        share_dominant=with_word / n_dominant.clip(min=1)[:, None],
-        share_rest=(with_word.sum(0) - with_word) / n_rest.clip(min=1)[:, None],
+        n_dominant=np.bincount(weights.argmax(1).numpy(), minlength=len(mean)),
+        share_dominant=with_word / sizes,
+        share_rest=(everyone - with_word) / (len(cohort) - sizes).clip(min=1),
         agreement=fit.final.agreement.cpu().double().numpy(),
     )
+
+
+def _dominated(weights: np.ndarray) -> np.ndarray:
+    """(subjects, topics), 1 where a subject counts towards the topic's shares of words.
+
+    The shares of a group of one or two would spell out their features, directly or as what the
+    other groups leave over. So they join their next topic, and theirs takes its heaviest few.
+    """
+    n_topics = weights.shape[1]
+    small = np.bincount(weights.argmax(1), minlength=n_topics) < _SMALLEST_GROUP
+    groups = np.eye(n_topics, dtype=np.float32)[np.where(small, -1, weights).argmax(1)]
+    for topic in np.flatnonzero(small):
+        groups[np.argsort(-weights[:, topic])[:_SMALLEST_GROUP], topic] = 1
+    return groups
 
 
 def _search_table(fit: Fit) -> pd.DataFrame:

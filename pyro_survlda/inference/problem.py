@@ -40,6 +40,7 @@ class Problem:
     precisions: Tensor
     batches: Batches
     scored: list[Cohort]
+    scored_rows: Tensor
 
     @classmethod
     def prepare(
@@ -69,6 +70,7 @@ class Problem:
                 feature_precisions(cohort, designs, feature_groups),
                 Batches.sized_for(cohort),
                 [cohort.take(sample[folds[sample] == fold]) for fold in range(N_FOLDS)],
+                sample,
             )
 
     def model(self, n_topics: int, eta: Tensor | float) -> SurvLDAModel:

@@ -117,6 +117,9 @@ class Covariates:
     def _describe(self) -> None:
         pairs = zip(self._covariates, self.columns, strict=True)
         self.terms = [term for covariate, label in pairs for term in covariate.terms(label)]
+        self.term_columns = [
+            label for j, label in enumerate(self.columns) for _ in self._covariates[j].means
+        ]
         self.scale = np.array(
             [1.0 if i else c.sd for c in self._covariates for i in range(len(c.means))]
         )
