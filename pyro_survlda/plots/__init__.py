@@ -1,0 +1,18 @@
+"""Pictures of a fitted model, drawn from its public calls. `SurvLDA`'s methods document them."""
+
+from pyro_survlda.plots.coefficients import plot_coefficients
+from pyro_survlda.plots.cohort import plot_calibration, plot_km
+from pyro_survlda.plots.heatmap import plot_topics
+from pyro_survlda.plots.subjects import plot_subject, plot_survival
+from pyro_survlda.plots.training import plot_history, plot_search
+
+__all__ = [
+    "plot_calibration",
+    "plot_coefficients",
+    "plot_history",
+    "plot_km",
+    "plot_search",
+    "plot_subject",
+    "plot_survival",
+    "plot_topics",
+]

@@ -1,0 +1,111 @@
+"""The heatmap of words by topics."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+
+from pyro_survlda.plots import style
+from pyro_survlda.plots.rows import choose_rows
+from pyro_survlda.plots.text import label, literal, signed
+
+if TYPE_CHECKING:
+    from pyro_survlda import SurvLDA
+
+_MOST_UPRIGHT = 6  # with more topics, their labels are turned on their side
+_ROW_INCHES, _LETTER_INCHES = 0.15, 0.066
+_N_TOP = 10
+
+
+def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None = None) -> Axes:
+    summary, vocabulary, uses = model.summary(), model.vocabulary_, model.columns_["use"]
+    top = model.top_words(_N_TOP)
+    top["position"] = pd.Index(vocabulary["word"], tupleize_cols=False).get_indexer(top["word"])
+    probabilities = model.topic_words_.to_numpy().clip(min=1e-300)
+    log_ratios = np.log(probabilities / vocabulary["frequency"].to_numpy())
+    prose = vocabulary["column"].isin(uses.index[uses == "text"]).to_numpy()
+    words, blocks = choose_rows(log_ratios, vocabulary, prose, max_words)
+    names = [label(word, 40) for word in vocabulary["word"].to_numpy()[words]]
+
+    n_topics, upright = len(summary), len(summary) <= _MOST_UPRIGHT
+    width = (1.15 if upright else 0.3) * n_topics + _LETTER_INCHES * max(map(len, names)) + 1.9
+    ax = style.axes(ax, width, _ROW_INCHES * max(len(words), 20) + (1.3 if upright else 2.3))
+    shown = log_ratios[:, words].T
+    # A few extreme cells would wash out the rest.
+    reach = float(np.clip(np.quantile(abs(shown), 0.95), np.log(2), np.log(64)))
+    image = ax.imshow(
+        shown, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="none"
+    )
+    ax.grid(False)
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0, labeltop=True, labelbottom=False)
+    ax.hlines(np.flatnonzero(np.diff(blocks)) + 0.5, -0.5, n_topics - 0.5, "white", lw=2.2)
+    ax.vlines(np.arange(1, n_topics) - 0.5, -0.5, len(words) - 0.5, "white", lw=2.2)
+    ax.set_yticks(range(len(words)), names, **literal(8))
+    _label_topics(ax, summary, upright)
+    part = "" if len(words) == len(vocabulary) else f"\n{len(words)} of {len(vocabulary):,} words"
+    ax.set_xlabel(f"lower risk  ←   topics   →  higher risk{part}", fontsize=9)
+
+    top["row"] = pd.Index(words).get_indexer(top["position"])
+    top["place"] = summary.index.get_indexer(top["topic"])
+    _mark_top_words(ax, top[(top["row"] >= 0) & (top["relative_frequency"] > 1)])
+    _colour_key(ax, image, reach)
+    return ax
+
+
+def _label_topics(ax: Axes, summary: pd.DataFrame, upright: bool) -> None:
+    labels = []
+    for name, topic in summary.iterrows():
+        beta, stability = f"β = {signed(topic['coef'])}", f"stability {topic['stability']:.0%}"
+        interval = f"({signed(topic['lower'])}, {signed(topic['upper'])})"
+        if upright:
+            labels.append("\n".join([label(name, 17), beta, interval, stability]))
+        else:
+            labels.append(f"{label(name, 16)}, {stability}\n{beta} {interval}")
+    turn = {"rotation": 0 if upright else 90, "multialignment": "center" if upright else "left"}
+    ax.set_xticks(range(len(summary)), labels, **turn, **literal(8.5 if upright else 7.5))
+    for text, stability in zip(ax.get_xticklabels(), summary["stability"], strict=True):
+        if stability < style.STABLE:
+            text.set(color=style.GREY, fontstyle="italic")
+
+
+def _mark_top_words(ax: Axes, top: pd.DataFrame) -> None:
+    stable = top["stability"] >= style.STABLE
+    handles: list[Line2D] = []
+    for rows, face, edge in (top[stable], "black", "white"), (top[~stable], "white", "black"):
+        size = 5.5 if face == "black" else 4
+        handles += ax.plot(rows["place"], rows["row"], "o", ms=size, mfc=face, mec=edge, mew=0.6)
+    style.legend(
+        ax,
+        handles,
+        [f"in ≥ {style.STABLE:.0%}\nof refits", "less often"],
+        title=f"A top-{_N_TOP} word\nthat comes back",
+        alignment="left",
+        loc="upper left",
+        bbox_to_anchor=(0.12, -2.2),
+        bbox_transform=style.inches_from(ax, 1, 1),
+        borderaxespad=0,
+        handlelength=0.8,
+    )
+
+
+def _colour_key(ax: Axes, image: AxesImage, reach: float) -> None:
+    key = ax.inset_axes((0.18, -2.0, 0.14, 1.55), transform=style.inches_from(ax, 1, 1))
+    bar = ax.figure.colorbar(image, cax=key, extend="both")
+    doublings = int(reach / np.log(2) + 1e-9)
+    step = -(-doublings // 3)
+    powers = step * np.arange(-(doublings // step), doublings // step + 1)
+    labels = [f"× {2**power}" if power >= 0 else f"÷ {2**-power}" for power in powers]
+    bar.set_ticks(list(powers * np.log(2)), labels=labels, fontsize=8)
+    key.spines[:].set_visible(False)
+    key.annotate(
+        "Frequency against\nthe whole cohort",
+        (0, 1),
+        (0, 10),
+        xycoords="axes fraction",
+        textcoords="offset points",
+        fontsize=9,
+    )

@@ -1,0 +1,56 @@
+"""Which words the heatmap shows, and in what order."""
+
+import numpy as np
+import pandas as pd
+
+_ALL_FIT, _USUAL_ROWS, _ROWS_PER_TOPIC = 80, 56, 3
+_LARGEST_WHOLE_COLUMN = 7  # five bins, a common value and "missing"
+
+
+def choose_rows(
+    log_ratios: np.ndarray, vocabulary: pd.DataFrame, prose: np.ndarray, max_words: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the words to show, and for each the number of its block of rows.
+
+    A table's column is a block, in the table's order and with its values in theirs. Where words
+    must be left out, those that stand alone (flags, counts, terms of a text) are gathered in a
+    block per topic.
+
+    Parameters
+    ----------
+    log_ratios : (topics, words), log frequency relative to the cohort's.
+    prose : (words,), whether each is a term of a text column.
+    """
+    n_topics, n_words = log_ratios.shape
+    columns = pd.factorize(vocabulary["column"].to_numpy())[0]
+    sizes = np.bincount(columns)[columns]
+    alone = prose | (sizes == 1)
+    room = max_words or (
+        n_words if n_words <= _ALL_FIT else max(_USUAL_ROWS, _ROWS_PER_TOPIC * n_topics)
+    )
+    if n_words <= room:
+        return np.arange(n_words), np.where(alone, -1, columns)
+
+    # A column is shown whole only if that leaves every topic its turn.
+    whole = ~alone & (sizes <= min(_LARGEST_WHOLE_COLUMN, room // n_topics + 2))
+    chosen: set[int] = set()
+    for word in _by_turns(log_ratios, vocabulary["frequency"].to_numpy(), room):
+        wanted = np.flatnonzero(columns == columns[word]).tolist() if whole[word] else [word]
+        if len(chosen.union(wanted)) <= room:
+            chosen.update(wanted)
+    words = np.array(sorted(chosen))
+    shown = log_ratios[:, words]
+    blocks = np.where(alone[words], columns.max() + 1 + shown.argmax(0), columns[words])
+    order = np.lexsort((np.where(alone[words], -shown.max(0), words), blocks))
+    return words[order], blocks[order]
+
+
+def _by_turns(log_ratios: np.ndarray, frequency: np.ndarray, depth: int) -> list[int]:
+    """Words as the topics would pick them in turn.
+
+    A topic alternates between its top words, which are often rare, and the words that add most
+    to its divergence from the cohort, which are those that place most subjects in it.
+    """
+    divergence = frequency * np.exp(log_ratios) * log_ratios
+    rankings = np.argsort(-np.vstack([log_ratios, divergence]), axis=1, kind="stable")
+    return pd.unique(rankings[:, :depth].T.ravel()).tolist()

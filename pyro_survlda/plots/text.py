@@ -1,0 +1,68 @@
+"""Names and numbers as they are shown."""
+
+import unicodedata
+from functools import cache
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager, rcParams
+
+# Matplotlib's own font lacks Chinese, Japanese, Korean and the Indic scripts.
+_WIDER_FONTS = (
+    "Noto Sans CJK JP",
+    "PingFang SC",
+    "Hiragino Sans",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Nirmala UI",
+    "Arial Unicode MS",
+)
+# Controls and direction overrides, which would break an SVG file or reorder the text near them.
+_UNSHOWN = dict.fromkeys(
+    [*range(32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A), 0xFFFE, 0xFFFF],
+    " ",
+)
+
+
+def label(name: Any, most: int = 36) -> str:
+    """A user's name on one line of at most `most` letters.
+
+    The cut is in the middle, since a word such as `3 ≤ name < 5` has its values at both ends.
+    """
+    text = str(name).translate(_UNSHOWN).encode(errors="replace").decode()
+    if any(unicodedata.east_asian_width(letter) in "WF" for letter in text[:most]):
+        most = most * 2 // 3
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def literal(size: float = 9) -> dict[str, Any]:
+    """Text properties under which `$` and `\\` mean nothing, and any installed script shows."""
+    family = [*rcParams["font.family"], *_installed_fonts()]
+    return {"parse_math": False, "usetex": False, "fontsize": size, "fontfamily": family}
+
+
+def signed(value: float, digits: int = 2) -> str:
+    return f"{value:+.{digits}f}".replace("-", "−")
+
+
+def rounded(value: float) -> str:
+    """Three significant figures or a whole number, with no exponent."""
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
+
+
+def ratio(estimate: float, lower: float, upper: float) -> str:
+    """A hazard ratio and its interval, with more digits where two would show only `1.00`."""
+    spread = max(upper - lower, abs(estimate - 1), 1e-7)
+    digits = max(2, 1 - int(np.floor(np.log10(min(spread, 1) * 5))))
+    shown = [f"{v:.{digits}f}" if v < 1000 else f"{v:.2g}" for v in (estimate, lower, upper)]
+    return "{} ({} to {})".format(*shown)
+
+
+@cache
+def _installed_fonts() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return [name for name in _WIDER_FONTS if name in installed]

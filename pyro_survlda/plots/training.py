@@ -1,0 +1,65 @@
+"""How the model was chosen and trained."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from pyro_survlda.plots import style
+
+if TYPE_CHECKING:
+    from pyro_survlda import SurvLDA
+
+_SETTINGS = {"n_topics": "Topics", "eta": "η", "penalty": "Penalty"}
+_METRICS = {
+    "concordance": "Held-out concordance, ± 1 standard error",
+    "word_gain": "Held-out word gain (nats per word)",
+    "log_likelihood": "Held-out survival log-likelihood",
+}
+
+
+def plot_search(model: "SurvLDA", ax: style.Target = None, metric: str = "concordance") -> Axes:
+    if metric not in _METRICS:
+        raise ValueError(f"metric must be one of {list(_METRICS)}; got {metric!r}.")
+    results = model.cv_results_
+    along, series, _ = sorted(_SETTINGS, key=lambda name: results[name].nunique() == 1)
+    values, places = np.unique(results[along], return_inverse=True)
+    levels, groups = np.unique(results[series], return_inverse=True)
+    results["x"] = places + (groups - (len(levels) - 1) / 2) * min(0.1, 0.6 / len(levels))
+    # Where all three vary, the lines follow the penalty that the search kept.
+    ranked = results.sort_values(["chosen", "log_likelihood"], ascending=False)
+    kept = ranked.drop_duplicates([along, series]).sort_values("x")
+
+    ax = style.axes(ax, 6.8, 4)
+    handles, names = [], [f"{_SETTINGS[series]} = {level:.3g}" for level in levels]
+    for level, look in zip(levels, style.line_styles(len(levels)), strict=True):
+        rows = kept[kept[series] == level]
+        handles += ax.plot(rows["x"], rows[metric], marker="o", ms=5, **look)
+        if metric == "concordance":
+            ends = [rows[metric] + sign * rows["concordance_se"] for sign in (-1, 1)]
+            ax.vlines(rows["x"], *ends, color=look["color"], lw=1, alpha=0.6)
+    if len(others := results.drop(kept.index)):
+        handles += ax.plot(others["x"], others[metric], "x", color=style.GREY, ms=5)
+        names.append("other penalties")
+    chosen = results[results["chosen"]]
+    handles += ax.plot(chosen["x"], chosen[metric], "o", ms=13, mfc="none", mec="black")
+    style.legend(ax, handles, [*names, "chosen"], loc="upper left", bbox_to_anchor=(1.01, 1))
+    ax.set_xticks(range(len(values)), [f"{value:.3g}" for value in values])
+    ax.set(xlim=(-0.5, len(values) - 0.5), xlabel=_SETTINGS[along], ylabel=_METRICS[metric])
+    ax.margins(y=0.08)
+    return ax
+
+
+def plot_history(model: "SurvLDA", ax: style.Target = None) -> Axes:
+    history: pd.DataFrame = model.history_
+    # The terms differ in size far more than they move.
+    change = (history - history.iloc[0]) / model.n_subjects_
+    looks = [{"color": style.INK, "lw": 2}, *style.line_styles(change.shape[1] - 1)]
+    ax = style.axes(ax, 6.4, 3.8)
+    ax.axhline(0, color=style.FAINT, lw=1)
+    lines = [ax.plot(change[term], **look)[0] for term, look in zip(change, looks, strict=True)]
+    style.legend(ax, lines, list(change.columns), loc="upper left", bbox_to_anchor=(1.01, 1))
+    ax.set(xlabel="Step", ylabel="Change since the first step (nats per subject)")
+    ax.margins(x=0)
+    return ax

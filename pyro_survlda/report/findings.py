@@ -1,0 +1,77 @@
+"""The figures that the report states. All are aggregates, and each list has a bounded length."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pyro_survlda.plots.style import REACH_95
+
+if TYPE_CHECKING:
+    from pyro_survlda import SurvLDA
+
+FEWEST_SUBJECTS = 10  # a smaller group's curve or words would all but show its members
+MOST_LISTED = 100
+_N_STRONGEST, _N_WORDS = 10, 8
+_USES = {
+    "outcome": "Outcome",
+    "numeric": "Numbers, cut into ranges",
+    "categorical": "Categories",
+    "flag": "Yes or no",
+    "text": "Free text",
+    "counts": "Counts",
+    "strata": "Strata, each with its own baseline",
+    "adjust_for": "Adjusted for",
+    "prevalence_by": "Shift how common topics are",
+    "content_by": "Shift which findings occur",
+}
+
+
+def saved_accuracy(model: "SurvLDA") -> dict[str, float]:
+    """The first row of `compare_with_cox`, from what a model file holds."""
+    results = model.cv_results_
+    error = results.loc[results["chosen"], "concordance_se"].item()
+    margin = REACH_95 * 2**0.5 * error  # the folds share training data, which doubles the variance
+    estimate = model.cv_concordance_
+    return {
+        "concordance": estimate,
+        "lower": float(np.clip(estimate - margin, 0, 1)),
+        "upper": float(np.clip(estimate + margin, 0, 1)),
+    }
+
+
+def columns(model: "SurvLDA") -> dict[str, Any]:
+    """The columns by use, those left out by reason, and the strongest of those in use."""
+    table = model.columns_
+    left_out = table["use"] == "left out"
+    used = table[~left_out]
+    # Suspected leaks come first, so that a long list never hides them.
+    dropped = table[left_out].sort_values("strength", ascending=False, kind="stable")
+    return {
+        "used": [
+            (_USES.get(use, use), list(rows.index)) for use, rows in used.groupby("use", sort=False)
+        ],
+        "left_out": [
+            (reason, list(rows.index)) for reason, rows in dropped.groupby("reason", sort=False)
+        ][:MOST_LISTED],
+        "n_left_out": len(dropped),
+        "strongest": records(used.dropna(subset="strength").nlargest(_N_STRONGEST, "strength")),
+    }
+
+
+def topics(model: "SurvLDA") -> list[dict[str, Any]]:
+    """`summary`'s rows from the highest risk down, each with its top words."""
+    words = model.top_words(_N_WORDS)
+    words = words[words["relative_frequency"] > 1]
+    rows = records(model.summary())[::-1]
+    for row in rows:
+        row["words"] = words[words["topic"] == row["name"]].to_dict("records")
+        smaller_side = min(row["n_dominant"], model.n_subjects_ - row["n_dominant"])
+        row["has_shares"] = smaller_side >= FEWEST_SUBJECTS
+    return rows
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A frame's rows, each with its label as `name`."""
+    rows = zip(table.index, table.to_dict("records"), strict=True)
+    return [{**row, "name": name} for name, row in rows]
