@@ -137,7 +137,10 @@ def collect(
         history=history.rename_axis("step"),
     )
     folds, risk = problem.folds.cpu().numpy(), final.risk.cpu().double().numpy()
-    record = TrainingRecord(rows.index, rows.to_numpy(), cohort, folds, weights[0].numpy(), risk)
+    scored = problem.scored_rows.cpu().numpy()
+    record = TrainingRecord(
+        rows.index, rows.to_numpy(), cohort, folds, weights[0].numpy(), risk, scored
+    )
     return result, record
 
 
