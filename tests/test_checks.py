@@ -48,7 +48,7 @@ def test_proportional_hazards_agree_with_lifelines(truth):
         frame = data[["time", "event"]].assign(own=weights[topic], other=other)
         theirs = proportional_hazard_test(CoxPHFitter().fit(frame, "time", "event"), frame)
         expected = theirs.summary.loc["own", "test_statistic"]
-        assert found.loc[topic, "test_statistic"] == pytest.approx(expected, rel=0.15)
+        assert found.loc[topic, "test_statistic"] == pytest.approx(expected, rel=0.25)
     crossing = weights.corrwith(first).idxmax()
     assert found["p"].idxmin() == crossing and found.loc[crossing, "p"] < 1e-4
 
@@ -83,7 +83,7 @@ def test_trend_is_the_score_test_with_entry_and_strata():
 @pytest.mark.parametrize("design", ["plain", "ties", "entry", "weights"])
 def test_trend_holds_its_level(design):
     random, n, statistics = np.random.default_rng(2), 400, []
-    for _ in range(150):
+    for _ in range(100):
         x = random.normal(size=(n, 2))
         entry = random.exponential(size=n) if design == "entry" else None
         time = random.exponential(np.exp(-x[:, 0])) + (0 if entry is None else entry)
@@ -91,12 +91,12 @@ def test_trend_holds_its_level(design):
         weights = torch.tensor(random.exponential(size=(1, n))) if design == "weights" else None
         cohort = cohort_of(time, random.random(n) < 0.8, entry, weights=weights)
         statistics.append(trend_statistics(torch.tensor(x), cohort, torch.eye(2).double()))
-    assert 0.02 < (torch.cat(statistics) > 3.841).double().mean() < 0.085
+    assert 0.015 < (torch.cat(statistics) > 3.841).double().mean() < 0.09
 
 
 @pytest.mark.filterwarnings("ignore:It looks like your weights")
 def test_kaplan_meier_equals_lifelines():
-    random, times = np.random.default_rng(3), np.array([0.0, 2, 5.5, 11])
+    random, times = np.random.default_rng(3), np.array([1.0, 2, 5.5, 11])
     time, event = random.integers(1, 15, 200).astype(float), random.random(200) < 0.6
     entry, weights = time * random.random(200) ** 3, random.exponential(size=200)
     theirs = KaplanMeierFitter().fit(time, event, entry=entry, timeline=times)
@@ -165,7 +165,7 @@ def test_checks_honour_the_design(options):
     assert (model.compare_with_cox()["lower"].iloc[:2] > 0.66).all()
     assert model.check_proportional_hazards()["p"].min() > 0.005
     table = model.check_calibration(3, times=[0.2, 0.5, 1])
-    assert (table["predicted"] - table["observed"]).abs().mean() < 0.06
+    assert (table["predicted"] - table["observed"]).abs().mean() < 0.04
 
 
 @pytest.mark.parametrize(

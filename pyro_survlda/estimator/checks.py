@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from torch.nn.functional import pad
 
 from pyro_survlda.estimator.fitted import Fitted
 from pyro_survlda.estimator.options import whole_number
@@ -18,6 +19,7 @@ from pyro_survlda.metrics.inputs import Outcomes, read_numbers, read_outcomes
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 
 _CHUNK_CELLS = 2**20
+_ENTRY_STEPS = 100
 # Each fold's outcomes train the other folds' models, which doubles the variance under noise.
 _SHARED_TRAINING = 2**0.5
 
@@ -38,7 +40,7 @@ class Checks(Fitted):
         contrasts, covariates = contrasts[:, :-1], weights[:, :-1]
         if cohort.adjusters is not None:
             covariates = torch.cat([covariates, cohort.adjusters], 1)
-            contrasts = torch.nn.functional.pad(contrasts, (0, cohort.adjusters.shape[1]))
+            contrasts = pad(contrasts, (0, cohort.adjusters.shape[1]))
         with one_thread():
             statistic = trend_statistics(covariates, cohort, contrasts)
         p = torch.erfc((statistic / 2).sqrt())
@@ -71,8 +73,9 @@ class Checks(Fitted):
             rows = np.flatnonzero(groups == group)
             observed, lower, upper = kaplan_meier(outcomes[rows], grid, reach)
             table = {"group": group + 1, "n": len(rows), "time": grid}
-            table |= {"predicted": self._mean_survival(rows, grid), "observed": observed}
-            tables.append(pd.DataFrame(table | {"lower": lower, "upper": upper}))
+            table["predicted"] = self._expected_curve(rows, outcomes.entry[rows], grid)
+            table |= {"observed": observed, "lower": lower, "upper": upper}
+            tables.append(pd.DataFrame(table))
         return pd.concat(tables, ignore_index=True)
 
     def compare_with_cox(self, prob: float = 0.95) -> pd.DataFrame:
@@ -109,12 +112,22 @@ class Checks(Fitted):
             known.time, known.event, known.entry, strata, cohort.subject_weights[0]
         )
 
-    def _mean_survival(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-        record, model, grid = self._training, self._model, torch.tensor(times)
+    def _expected_curve(self, rows: np.ndarray, entry: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """What Kaplan-Meier estimates in these subjects if the model is right.
+
+        Without delayed entry it is the mean of their curves. With it, each subject joins the mean
+        on entering, so it is a product over short intervals of the share expected to last.
+        """
+        record, model = self._training, self._model
+        late = entry[entry > 0]
+        joins = np.quantile(late, np.linspace(0, 1, _ENTRY_STEPS)) if len(late) else []
+        grid = torch.tensor(np.union1d(times, joins))
+        joined = torch.searchsorted(grid, torch.tensor(entry), right=True)[:, None]
         weights, counted = torch.from_numpy(record.weights), record.cohort.subject_weights[0]
-        total = torch.zeros_like(grid)
+        starting, lasting = torch.zeros_like(grid), torch.zeros_like(grid)
+        size = max(16, _CHUNK_CELLS // len(grid))
         with one_thread(), torch.no_grad():
-            for part in torch.tensor(rows).split(max(16, _CHUNK_CELLS // len(grid))):
+            for part, first in zip(torch.tensor(rows).split(size), joined.split(size), strict=True):
                 hazard = model.survival.cumulative_hazard(
                     self._result.sites,
                     weights[None, part],
@@ -122,5 +135,10 @@ class Checks(Fitted):
                     model.layout,
                     grid,
                 )
-                total += counted[part].double() @ (-hazard[0]).exp()
-        return (total / counted[rows].double().sum()).numpy()
+                hazard = pad(hazard[0].clamp(max=1e300), (1, 0))
+                alive = (hazard.gather(1, first) - hazard).clamp(max=0).exp()
+                present = counted[part, None] * (first <= torch.arange(len(grid)))
+                starting += (present * alive[:, :-1]).sum(0)
+                lasting += (present * alive[:, 1:]).sum(0)
+        curve = (lasting / starting).nan_to_num(1.0).cumprod(0)
+        return curve.numpy()[np.searchsorted(grid.numpy(), times)]

@@ -182,7 +182,7 @@ def _long(start: int, topics: list[_Rows], columns: list[_Rows]) -> list[np.ndar
 
 def _as_text(cells: Any) -> np.ndarray:
     codes, distinct = pd.factorize(cells)
-    texts = [f"{cell:.7g}" if isinstance(cell, float) else str(cell) for cell in distinct.tolist()]
+    texts = [f"{cell:z.7g}" if isinstance(cell, float) else str(cell) for cell in distinct.tolist()]
     return label_array([*texts, "missing"])[codes]
 
 
