@@ -4,6 +4,7 @@ Text is interpreted once per distinct value, so the cost per row is one ``factor
 """
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ NO_NUMBER = re.compile(
 )
 NUMBER = re.compile(r"([<>≤≥]=?)? ?([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf))")
 _NUMBER_IN_TEXT = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)?)")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 FLAGS = {"1": 1, "yes": 1, "y": 1, "true": 1, "0": 0, "no": 0, "n": 0, "false": 0}
 
 
@@ -28,12 +30,19 @@ def min_subjects(n: int) -> int:
 def spell(value: Any) -> str:
     """A cell as text without stray spaces; 2, 2.0 and "2.0" are all "2"."""
     text = " ".join(str(value).split())
+    if not text.isascii():  # not NFKC, which would turn 10² into 102
+        text = unicodedata.normalize("NFC", text).translate(_FULL_WIDTH)
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 
 
 def fold(value: Any) -> str:
-    """The key under which spellings of one value meet."""
-    return spell(value).casefold()
+    """The key under which spellings of one value meet: ``MALE``, ``male.`` and ``ｍａｌｅ``."""
+    return _key(spell(value))
+
+
+def _key(spelling: str) -> str:
+    has_full_stop = spelling.endswith(".") and spelling[-2:-1].isalpha()
+    return (spelling[:-1] if has_full_stop else spelling).casefold()
 
 
 def natural_key(text: str) -> list[Any]:
@@ -93,7 +102,7 @@ def read_levels(column: pd.Series, *, verbatim: bool = False) -> Levels:
     position: dict[str, int] = {}
     spellings = []
     for i in np.argsort(-counts, kind="stable").tolist():
-        key = spelled[i] if verbatim else spelled[i].casefold()
+        key = spelled[i] if verbatim else _key(spelled[i])
         if not key or (key in MISSING and not verbatim):
             continue
         if key not in position:

@@ -13,7 +13,16 @@ import numpy as np
 import pandas as pd
 
 from .bins import Bins, count_cuts_below, learn_knots
-from .cells import FLAGS, Levels, min_subjects, read_levels, read_numbers, stored_numbers, tally
+from .cells import (
+    FLAGS,
+    NO_NUMBER,
+    Levels,
+    min_subjects,
+    read_levels,
+    read_numbers,
+    stored_numbers,
+    tally,
+)
 from .names import load_label, quote, save_label
 
 UNKNOWN = -np.inf
@@ -51,6 +60,10 @@ class TableColumn:
     def groups(self, values: np.ndarray) -> np.ndarray:
         """A small whole number per row for the leak screen; 0 where there is no value."""
         return np.where(np.isfinite(values), values + 1, 0).astype(np.int32)
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        """Which rows have an answer."""
+        return ~np.isnan(values)
 
     def read(self, column: pd.Series, notes: list[str]) -> np.ndarray:
         """The cells as numbers. What deserves a warning is added to ``notes``."""
@@ -209,6 +222,10 @@ class LevelColumn(TableColumn):
     def positions(self, levels: Levels) -> np.ndarray:
         """Each row's level as a number."""
         return levels.lookup(levels.positions_in(self.levels, UNKNOWN), np.nan)
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        blanks = [i for i, level in enumerate(self.levels) if NO_NUMBER.fullmatch(level.casefold())]
+        return ~np.isnan(values) & ~np.isin(values, blanks)
 
     def read(self, column: pd.Series, notes: list[str]) -> np.ndarray:
         levels = read_levels(column)

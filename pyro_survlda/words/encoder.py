@@ -13,6 +13,7 @@ from .columns import TableColumn, load_column, save_column
 from .counts import inverse_document_frequency, read_counts
 from .documents import Documents
 from .kinds import Finding, examine
+from .later import companions
 from .names import (
     as_list,
     as_table,
@@ -101,6 +102,14 @@ class WordEncoder:
         table = as_table(X)
         return self._documents(table, self._fit(table, outcomes, reserved))
 
+    def mute(self, groups: list[int], reason: str) -> None:
+        """Let the table columns in `groups` make no words, unless the user asked for their words."""
+        columns = self._table.columns
+        groups = [j for j in groups if columns[j].label not in self.bins]
+        self._table.mute(groups)
+        self._uses |= {columns[j].label: (columns[j].use, reason) for j in groups}
+        self._describe(self.columns["strength"].to_dict())
+
     def read(self, X: Any) -> Documents:
         """Check ``X``, with at most one warning. Frames are matched by name, arrays by position."""
         table = as_table(X)
@@ -124,6 +133,7 @@ class WordEncoder:
             "uses": [list(use) for use in self._uses.values()],
             "strengths": self.columns["strength"].to_numpy(copy=True),
             "table": [save_column(column) for column in self._table.columns],
+            "muted": [j for j, words in enumerate(self._table.words) if not words],
             "texts": [text.state() for text in self._texts],
             "idf": self._idf,
             "longest_note": self._longest_note,
@@ -136,6 +146,7 @@ class WordEncoder:
         labels = [load_label(label) for label in state["labels"]]
         encoder._uses = dict(zip(labels, map(tuple, state["uses"]), strict=True))
         encoder._table = Table([load_column(column) for column in state["table"]])
+        encoder._table.mute(state["muted"])
         encoder._texts = [TextColumn.from_state(text) for text in state["texts"]]
         encoder._idf = None if state["idf"] is None else np.asarray(state["idf"], np.float32)
         encoder._longest_note = state["longest_note"]
@@ -172,7 +183,7 @@ class WordEncoder:
                 raise ValueError("Every count is 0, so there are no words to learn from.")
             self._idf = inverse_document_frequency(bags[0])
         else:
-            bags, strengths = self._fit_columns(table, usable, Screen(outcomes))
+            bags, strengths = self._fit_columns(table, usable, outcomes)
         if not bags and not self._table.columns:
             why = [f"{label!r}: {reason or use}" for label, (use, reason) in self._uses.items()]
             raise ValueError(f"No column is left to make words from ({'; '.join(why[:12])}).")
@@ -205,15 +216,15 @@ class WordEncoder:
             )
 
     def _fit_columns(
-        self, frame: pd.DataFrame, labels: list[Hashable], screen: Screen
+        self, frame: pd.DataFrame, labels: list[Hashable], outcomes: Outcomes
     ) -> tuple[list[sparse.csr_matrix], dict[Hashable, float]]:
         if len(frame) * len(labels) > MAX_CELLS:
             raise ValueError(
                 f"The table has {len(frame):,} rows and {len(labels):,} columns, past the limit of "
                 f"{MAX_CELLS:,} cells. Use fewer, or pass sparse counts with words='counts'."
             )
-        columns: list[TableColumn] = []
-        values, bags, strengths = [], [], {}
+        fitted: list[tuple[TableColumn, np.ndarray]] = []
+        screen, bags, verdicts = Screen(outcomes), [], {}
         wanted, categorical = set(self.features or []), set(self.categorical)
         for label in labels:
             finding = Finding(is_prose=True)
@@ -238,26 +249,25 @@ class WordEncoder:
             elif finding.column is None or finding.values is None:
                 self._uses[label] = (LEFT_OUT, finding.reason)
             else:
-                verdict = screen.judge(finding.column, finding.values)
-                strengths[label] = verdict.strength
-                if verdict.leak and label not in wanted:
-                    self._uses[label] = (
-                        LEFT_OUT,
-                        f"{verdict.leak}; name it in features to keep it",
-                    )
-                else:
-                    reason = verdict.leak and f"{verdict.leak}, but is in features"
-                    self._uses[label] = (finding.column.use, reason)
-                    finding.column.label = label  # pandas may hand back NumPy scalars in a tuple
-                    columns.append(finding.column)
-                    values.append(finding.values)
+                finding.column.label = label  # pandas may hand back NumPy scalars in a tuple
+                fitted.append((finding.column, finding.values))
+                verdicts[label] = screen.judge(finding.column, finding.values)
         if self.vectorizer is not None and not bags:
             raise ValueError("vectorizer is given, but no column is text; name one in text.")
-        self._table = Table(columns)
-        if columns and bags:
-            n_words = sum(c.word_codes(v) >= 0 for c, v in zip(columns, values, strict=True))
+        durations = {c.label: values for c, values in fitted if verdicts[c.label].is_duration}
+        later = companions(durations, fitted, outcomes.time)
+        for column, _ in fitted:
+            leak = verdicts[column.label].leak or later.get(column.label, "")
+            if leak and column.label not in wanted:
+                self._uses[column.label] = (LEFT_OUT, f"{leak}; name it in features to keep it")
+            else:
+                self._uses[column.label] = (column.use, leak and f"{leak}, but is in features")
+        kept = [pair for pair in fitted if self._uses[pair[0].label][0] != LEFT_OUT]
+        self._table = Table([column for column, _ in kept])
+        if kept and bags:
+            n_words = sum(column.word_codes(values) >= 0 for column, values in kept)
             self._longest_note = max(_SHORTEST_NOTE_LIMIT, float(np.median(n_words)))
-        return bags, strengths
+        return bags, {label: verdict.strength for label, verdict in verdicts.items()}
 
     def _describe(self, strengths: dict[Hashable, float]) -> None:
         """Set the public attributes from the fitted parts."""

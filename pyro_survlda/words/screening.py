@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .bins import FEW_VALUES
 from .columns import NumericColumn, TableColumn
 from .kinds import examine
 from .names import label_array, select_columns
@@ -16,6 +17,8 @@ _N_FOLDS = 5
 _LEAK_AUC, _MIN_PER_CLASS = 0.90, 20
 _LEAK_CORRELATION, _MIN_ROWS = 0.80, 50
 _MAX_RANKED_ROWS = 2000  # a rank correlation near 0.8 is then known to about 0.01
+# Where chance gives this many cases of something, to find next to none is no accident.
+_MIN_EXPECTED, _NEXT_TO_NONE = 15, 0.02
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Verdict:
     strength: float
     event_auc: float
     leak: str  # what the column gives away, or an empty string
+    is_duration: bool  # it is the time to something within the follow-up
 
 
 class Screen:
@@ -41,6 +45,8 @@ class Screen:
         self._n_events = int(event.sum())
         self._smaller_class = min(self._n_events, n - self._n_events)
         self._time_rank = _ranks(time)
+        self._sorted_time, self._censored = time[order], ~event
+        self._exposure = _censoring_hazard(outcomes)
 
         # Gehan's score: how many a subject surely precedes, less how many surely precede it.
         step = np.unique(2 * self._time_rank + 0.5 * ~event, return_inverse=True)[1]
@@ -60,6 +66,7 @@ class Screen:
             correlation, n_rows = self._correlation_ratio(groups)
         # In a small cohort only an all but exact copy is beyond chance.
         is_copy = auc >= 0.99 and self._smaller_class >= 5 and len(values) >= 30
+        is_duration = isinstance(column, NumericColumn) and self._ends_in_follow_up(values)
         leak = ""
         if is_copy or (auc >= _LEAK_AUC and self._smaller_class >= _MIN_PER_CLASS):
             leak = f"gives away the event (AUC {auc:.2f})"
@@ -67,7 +74,38 @@ class Screen:
             correlation >= 0.99 and n_rows >= 15
         ):
             leak = f"gives away the time (rank correlation {correlation:.2f})"
-        return Verdict(strength, auc, leak)
+        elif is_duration:
+            leak = "gives away the time (it is a duration that ends within the follow-up)"
+        elif self._is_never_censored(column, values, groups):
+            leak = "gives away the event (it has answers that only those with the event have)"
+        return Verdict(strength, auc, leak, is_duration)
+
+    def _ends_in_follow_up(self, values: np.ndarray) -> bool:
+        """Whether the values stay within each subject's own time, but not within the others'."""
+        if self._entry is not None:  # whatever precedes entry does so too, and is known in time
+            return False
+        present = np.flatnonzero(~np.isnan(values))
+        rows = present[:: len(present) // _MAX_RANKED_ROWS + 1]
+        sample, time = values[rows], self._time[rows]
+        expected = np.searchsorted(self._sorted_time, sample).sum() / len(self._time)
+        if expected < _MIN_EXPECTED or len(np.unique(sample)) <= FEW_VALUES:
+            return False
+        n_beyond = np.count_nonzero((sample > time) & ~same_time(sample, time))
+        return bool(n_beyond <= _NEXT_TO_NONE * expected)
+
+    def _is_never_censored(
+        self, column: TableColumn, values: np.ndarray, groups: np.ndarray
+    ) -> bool:
+        """Whether one label, or having any answer, rules out censoring, as a cause of death does.
+
+        A deadly condition does not count, since those who have it die too soon to be censored.
+        """
+        filled = column.filled(values)
+        if not isinstance(column, NumericColumn):
+            expected = np.bincount(groups, self._exposure * filled)
+            if (expected[np.bincount(groups, self._censored) == 0] >= _MIN_EXPECTED).any():
+                return True
+        return not (self._censored & filled).any() and self._exposure @ filled >= _MIN_EXPECTED
 
     def _out_of_fold(self, groups: np.ndarray) -> list[float]:
         """Concordance and AUC, when each fold's groups are ranked by the other folds.
@@ -144,6 +182,26 @@ def column_strengths(X: Any, outcomes: Outcomes, columns: Iterable[Hashable]) ->
             row[:] = verdict.strength, verdict.event_auc
     index = pd.Index(label_array(labels), name="column")
     return pd.DataFrame(figures, index, ["strength", "event_auc"])
+
+
+def same_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Where single-precision values equal the times."""
+    return np.abs(values - time) <= 1e-6 * time
+
+
+def _censoring_hazard(outcomes: Outcomes) -> np.ndarray:
+    """Per subject, Nelson-Aalen's cumulative hazard of censoring over their time at risk.
+
+    Summed over a group, it is the number censored that the group's times lead one to expect.
+    """
+    time, entry, event = outcomes.time, outcomes.entry, outcomes.event
+    ends = np.sort(time[~event])
+    # Those with an event at the same time are no longer there to be censored.
+    gone = np.searchsorted(ends, ends) + np.searchsorted(np.sort(time[event]), ends, "right")
+    entered = len(time) if entry is None else np.searchsorted(np.sort(entry), ends)
+    hazard = np.append(0, np.cumsum(1 / (entered - gone)))
+    by_end = np.where(event, np.searchsorted(ends, time), np.searchsorted(ends, time, "right"))
+    return hazard[by_end] - (0 if entry is None else hazard[np.searchsorted(ends, entry, "right")])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

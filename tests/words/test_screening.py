@@ -49,6 +49,32 @@ def test_restated_outcomes_are_left_out_unless_asked_for(rng, encode):
     assert set(encode(X, features=["status", "level"]).vocabulary["column"]) == {"status", "level"}
 
 
+def test_what_happened_during_follow_up_is_left_out(rng, encode):
+    X = cohort(rng, 1000)
+    relapse, operation = rng.exponential(0.3, 1000), rng.exponential(0.5, 1000)
+    operated = operation < X["time"]
+    later = {
+        "relapse_free": np.minimum(relapse, X["time"]),
+        "relapsed": np.where(relapse < X["time"], "Recurred", "Disease free"),
+        "waited": np.where(operated, operation, np.nan),
+        "operated": operated,
+        "surgeon": np.where(operated, rng.choice(["A", "B", "C"], 1000), "[Not Applicable]"),
+        "cause": np.where(X["event"] & (rng.random(1000) < 0.3), "cancer", None),
+    }
+    assert leaks(encode(X.assign(**later))) == set(later)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_deadly_and_protective_columns_are_no_leaks(encode, seed):
+    rng = np.random.default_rng(seed)
+    deadly, score = rng.random(1000) < 0.1, rng.uniform(0, 100, 1000)
+    death = 100 * rng.exponential(np.exp(-4.0 * deadly + (score - 50) / 30))
+    lost = rng.uniform(50, 300, 1000)
+    X = pd.DataFrame({"time": np.minimum(death, lost), "event": death < lost, "score": score})
+    assert X["event"][deadly].all()
+    assert leaks(encode(X.assign(deadly=deadly, ticked=np.where(deadly, "x", None)))) == set()
+
+
 def test_small_cohorts_lose_only_exact_copies(rng, encode):
     X = cohort(rng, 32)
     noise = pd.DataFrame(rng.normal(size=(32, 200))).add_prefix("x")
@@ -83,15 +109,21 @@ def test_raw_files(data_dir, encode):
 
     X = pd.read_csv(data_dir / "raw_dates/jasa.csv")
     left_out = encode(X, OutcomeSpec("futime", "fustat")).columns.query("use == 'left out'")
-    assert set(left_out.index) == {"rownames", "birth.dt", "accept.dt", "tx.date", "fu.date"}
+    assert set(X) - set(left_out.index) == {"futime", "fustat", "age", "surgery"}
 
     X = pd.read_csv(data_dir / "support_raw/support2.csv.gz")
-    assert leaks(encode(X, OutcomeSpec("d.time", "death"))) == {"sfdm2"}  # the state at 2 months
+    assert leaks(encode(X, OutcomeSpec("d.time", "death"))) == {
+        "sfdm2",
+        "slos",
+        "hospdead",
+        "dnrday",
+    }
 
     X = pd.read_excel(data_dir / "raw_xlsx/TCGA-CDR-SupplementalTableS1.xlsx", engine="calamine")
     encoder = encode(X, OutcomeSpec("OS.time", "OS"))
     assert encoder.columns.loc["menopause_status", "use"] == "categorical"  # long labels, no prose
     assert leaks(encoder) == {
         *("vital_status", "last_contact_days_to", "death_days_to"),
-        *("DSS", "DSS.time", "DFI.time", "PFI.time"),
+        *("DSS", "DSS.time", "DFI", "DFI.time", "PFI", "PFI.time", "cause_of_death"),
+        *X.filter(like="new_tumor_event"),
     }

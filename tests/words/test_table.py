@@ -310,3 +310,11 @@ def test_a_table_past_the_limit_is_refused(encode):
     X = pd.DataFrame.sparse.from_spmatrix(sparse.eye(200_000, 1001, dtype=int))
     with pytest.raises(ValueError, match="past the limit.*words='counts'"):
         encode(X)
+
+
+def test_spellings_of_a_label_are_one_level(patients, encode, words_of):
+    encoder = encode(patients[["sex"]])
+    typed = pd.DataFrame({"sex": ["MALE", "male.", "ｍａｌｅ", " Male"]})
+    assert words_of(encoder, typed) == [["sex = male"]] * 4
+    mixed = encode(pd.concat([patients[["sex"]], *[typed] * 10]))
+    assert mixed.vocabulary["word"].tolist() == ["sex = female", "sex = male"]
