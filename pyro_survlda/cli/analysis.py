@@ -1,0 +1,93 @@
+"""One analysis, from a table in memory to its five files."""
+
+from argparse import Namespace
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from pyro_survlda.cli import overview
+from pyro_survlda.cli.outputs import MODEL_FILE, Destination, write_csv, write_json
+from pyro_survlda.cli.tables import identified
+from pyro_survlda.cli.terminal import say
+from pyro_survlda.words.outcomes import OutcomeSpec
+
+if TYPE_CHECKING:
+    from pyro_survlda import SurvLDA
+    from pyro_survlda.estimator.inputs import DataRead
+
+_FILES = ("report.html", "topics.csv", "subjects.csv", MODEL_FILE, "summary.json")
+
+
+def claim_folder(args: Namespace, *inputs: Path | None) -> Destination:
+    destination = Destination(args.out, _FILES, args.overwrite, inputs)
+    destination.check()
+    return destination
+
+
+@dataclass(frozen=True)
+class Analysis:
+    table: pd.DataFrame
+    outcome: OutcomeSpec
+    parameters: dict[str, Any] = field(default_factory=dict)
+    id_col: str | None = None
+    log: dict[str, Any] | None = None  # how the event log became counts
+    set_aside: dict[str, str] = field(default_factory=dict)  # column to reason
+
+    def run(self, destination: Destination | None) -> None:
+        from pyro_survlda import SurvLDA
+
+        model = SurvLDA(**self.parameters)
+        model.fit(self.table, **vars(self.outcome), on_read=self._show_data)
+        overview.show_result(model)
+        if destination is not None:
+            with destination.staged() as folder:
+                self._write(model, folder)
+            say(f"\nWrote {', '.join(_FILES)} to {destination.folder}")
+
+    def _show_data(self, data: "DataRead") -> None:
+        columns = overview.with_reasons(data.columns, self.set_aside)
+        overview.show_data(data, columns, str(self.outcome.duration_col))
+
+    def _write(self, model: "SurvLDA", folder: Path) -> None:
+        report, topics, subjects, model_file, summary = (folder / name for name in _FILES)
+        model.report(report)
+        # Without the byte-order mark, Excel garbles the ≤ and ≥ in the words.
+        write_csv(model.summary(), topics, "utf-8-sig")
+        outcomes = model.training_outcomes_[["time", "event"]].astype({"event": int})
+        rows = pd.concat([outcomes, model.oof_risk_, model.oof_weights_], axis=1)
+        write_csv(identified(rows, self.table, self.id_col), subjects)
+        model.save(model_file, extras=self._for_predict(model))
+        write_json(self._summary(model), summary)
+
+    def _for_predict(self, model: "SurvLDA") -> dict[str, Any]:
+        uses = model.columns_["use"]
+        labelled = uses.index[uses.isin(["categorical", "strata"])]
+        return {
+            "id": self.id_col,
+            # Alone in a short file, labels such as 1a and 2a would read as numbers with a unit.
+            "as_typed": [name for name in labelled if self.table[name].dtype.kind == "O"],
+            "has_competing_events": bool(self.outcome.competing_value),
+            "log": self.log,
+        }
+
+    def _summary(self, model: "SurvLDA") -> dict[str, Any]:
+        columns = overview.with_reasons(model.columns_, self.set_aside)
+        is_left_out = columns["use"] == overview.LEFT_OUT
+        return {
+            "n_subjects": model.n_subjects_,
+            "n_events": model.n_events_,
+            "n_words": len(model.vocabulary_),
+            "n_topics": model.n_topics_,
+            "eta": model.eta_,
+            "penalty": model.penalty_,
+            "cv_concordance": model.cv_concordance_,
+            "topic_model": model.topics,
+            "survival": model.survival,
+            "seed": model.random_state,
+            "used": columns.loc[~is_left_out, "use"].to_dict(),
+            "left_out": columns.loc[is_left_out, "reason"].to_dict(),
+            "strength": columns["strength"].dropna().to_dict(),
+            "adjustments": model.adjustment_summary().to_dict("index"),
+        }

@@ -1,0 +1,192 @@
+"""The commands and their flags. A flag that sets a parameter is stored under that one's name."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+_COLUMN: dict[str, Any] = {"metavar": "COL"}
+_COLUMNS: dict[str, Any] = {"metavar": "COL", "action": "append"}
+_VALUES: dict[str, Any] = {"metavar": "V", "action": "append"}
+_SWITCH: dict[str, Any] = {"action": "store_true"}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(argv: Sequence[str] | None) -> Namespace:
+    parser = _Parser(
+        prog="pyro-survlda",
+        description="Find features that occur together, and what they mean for survival.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, usage: str, purpose: str) -> ArgumentParser:
+        return commands.add_parser(
+            name,
+            prog=f"{parser.prog} {name}",
+            usage=f"%(prog)s {usage}",
+            help=purpose,
+            description=f"{purpose.capitalize()}.",
+            allow_abbrev=False,
+        )
+
+    demo = command("demo", "[--out DIR]", "fit a public breast cancer trial; needs no download")
+    _add_output(demo, "DIR", "also write the model, its tables and the report here")
+
+    fit = command(
+        "fit",
+        "FILE --time COL --event COL --out DIR [options]",
+        "fit a table with one row per subject",
+    )
+    _add_table(fit)
+    _add_output(fit, "DIR", "the folder for the model, its tables and the report", required=True)
+    _add_outcome(fit)
+    _add_columns(fit)
+    _add_model(fit)
+    _add_log(fit, fitting=True)
+    _add_reading(fit)
+
+    predict = command(
+        "predict", "MODEL FILE [options]", "give new subjects' risks, topics and survival"
+    )
+    predict.add_argument("model", metavar="MODEL", type=_path, help="model.survlda, or its folder")
+    _add_table(predict)
+    _add_output(predict, "FILE", "the CSV file to write; standard output by default")
+    predict.add_argument("--at", **_listed(float, "T"), help="times at which to give survival")
+    predict.add_argument("--intervals", **_SWITCH, help="add 95%% limits to each survival")
+    _add_log(predict, fitting=False)
+    _add_reading(predict)
+    return parser.parse_args(argv)
+
+
+def _add_table(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", type=_path, help="CSV or other text, Excel, Parquet, Stata or SAS")
+    add("--id", **_COLUMN, help="the subjects' identifier, which the results repeat")
+
+
+def _add_output(parser: ArgumentParser, what: str, purpose: str, required: bool = False) -> None:
+    parser.add_argument("--out", metavar=what, type=_path, required=required, help=purpose)
+    parser.add_argument("--overwrite", **_SWITCH, help="replace an earlier result")
+
+
+def _add_outcome(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("outcome").add_argument
+    add("--time", dest="duration_col", **_COLUMN, help="time to the event or to censoring")
+    add("--start", **_COLUMN, help="in place of --time: the date when follow-up began")
+    add("--end", **_COLUMN, help="with --start: the date of the event or of censoring")
+    add("--event", dest="event_col", **_COLUMN, required=True, help="1 or yes for the event")
+    add("--event-value", **_VALUES, help="the value that means the event; others are censored")
+    add("--competing-value", **_VALUES, help="a value that means a competing event (deephit)")
+    add("--entry", dest="entry_col", **_COLUMN, help="the time at which a subject came at risk")
+    add("--weights", dest="weights_col", **_COLUMN, help="sampling weights")
+
+
+def _add_columns(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("columns (repeat a flag to name several)").add_argument
+    add("--feature", dest="features", **_COLUMNS, help="use only these, even if they seem leaks")
+    add("--exclude", **_COLUMNS, help="leave out, as for anything known only after time 0")
+    add("--categorical", **_COLUMNS, help="numbers that are really labels")
+    add("--text", **_COLUMNS, help="free text")
+    add("--bins", metavar="COL=A,B", type=_cuts, action="append", help="your own cut points")
+    add("--counts", **_SWITCH, help="each column is a word, and each cell its count")
+    add("--strata", **_COLUMNS, help="a baseline hazard for each level")
+    add("--adjust-for", **_COLUMNS, help="enters the hazard directly, beside the topics")
+    add("--prevalence-by", **_COLUMNS, help="shifts how common each topic is")
+    add("--content-by", **_COLUMNS, help="shifts which words are used")
+
+
+def _add_model(parser: ArgumentParser) -> None:
+    about = "--topics, --eta and --penalty are searched unless given; a list, as in 2,3,5, is too"
+    add = parser.add_argument_group("model", about).add_argument
+    add("--topics", dest="n_topics", **_listed(int, "N", auto=True), help="the number of topics")
+    add("--eta", **_listed(float, "X", auto=True), help="survival's weight; 0 is unsupervised")
+    add("--penalty", **_listed(float, "X", auto=True), help="the penalty on the guide")
+    add("--selection", metavar="RULE", help="balanced (default) or fewest, the published rule")
+    add(
+        "--topic-model",
+        dest="topics",
+        metavar="NAME",
+        help="lda (default), mixture, sage, ctm, etm",
+    )
+    add(
+        "--survival",
+        metavar="NAME",
+        help="cox (default), weibull, lognormal, loglogistic, deepsurv, deephit",
+    )
+    add("--guide", metavar="NAME", help="linear (default) or deep")
+    add("--alpha", metavar="X", type=float, help="smaller expects fewer topics per subject (1)")
+    add(
+        "--seed-word",
+        metavar=("TOPIC", "WORD"),
+        nargs=2,
+        action="append",
+        help="name a topic, and a word that it should favour",
+    )
+    add("--steps", dest="n_steps", metavar="N", type=int, help="a fixed number of training steps")
+    add("--seed", dest="random_state", metavar="N", type=int, help="the random seed (0)")
+    add("--jobs", dest="n_jobs", metavar="N", type=int, help="worker processes; -1 for all cores")
+    add("--device", metavar="NAME", help="the torch device to train on (cpu)")
+
+
+def _add_log(parser: ArgumentParser, fitting: bool) -> None:
+    add = parser.add_argument_group("event log").add_argument
+    add("--log", metavar="FILE", type=_path, help="a row per measurement or code; needs --id")
+    add("--cutoff", metavar="T", help="use rows up to this number, date or column of FILE")
+    add("--log-sheet", metavar="NAME", help="the log's sheet, if it is in a workbook")
+    if fitting:
+        add("--no-cutoff", **_SWITCH, help="the whole log was known before follow-up began")
+        add("--log-time", **_COLUMN, help="when each row became known")
+        add("--log-subject", **_COLUMN, help="whose row it is (named like --id by default)")
+        add("--log-item", **_COLUMN, help="what was measured or coded (item)")
+        add("--log-value", **_COLUMN, help="the result, if there is one (value)")
+
+
+def _add_reading(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading files (needed only where a message asks)")
+    add = group.add_argument
+    add("--sheet", metavar="NAME", help="a workbook's sheet; the first by default")
+    add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
+    add("--separator", metavar="CHAR", help="one character, or tab")
+    add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
+    add = group.add_mutually_exclusive_group().add_argument
+    order: dict[str, Any] = {"dest": "day_first", "action": "store_const"}
+    add("--day-first", **order, const=True, help="03/01/2020 is 3 January")
+    add("--month-first", **order, const=False, help="03/01/2020 is 1 March")
+
+
+def _path(text: str) -> Path:
+    if not text:  # as from an unset shell variable; Path would take it for the current folder
+        raise ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def _listed(kind: Callable[[str], float], what: str, auto: bool = False) -> dict[str, Any]:
+    """A flag that takes numbers, with commas between them or by being repeated."""
+
+    def read(text: str) -> list[float]:
+        return [] if auto and text == "auto" else _numbers(text, kind)
+
+    return {"metavar": what, "type": read, "action": "extend"}
+
+
+def _numbers(text: str, kind: Callable[[str], float]) -> list[float]:
+    try:
+        numbers = [kind(part) for part in text.split(",")]
+        if all(map(math.isfinite, numbers)):
+            return numbers
+    except (ValueError, OverflowError):
+        pass
+    wanted = "a whole number" if kind is int else "a number"
+    raise ArgumentTypeError(f"{text!r} is not {wanted}, or a list such as 2,3,5")
+
+
+def _cuts(text: str) -> tuple[str, list[float]]:
+    column, _, cuts = text.rpartition("=")
+    if not column:
+        raise ArgumentTypeError(f"{text!r} is not like sodium=135,145")
+    return column.strip(), _numbers(cuts, float)

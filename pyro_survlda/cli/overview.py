@@ -1,0 +1,86 @@
+"""What `fit` prints: how it read the data, and then what it found."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pyro_survlda.cli.messages import with_flags
+from pyro_survlda.cli.terminal import say
+
+if TYPE_CHECKING:
+    from pyro_survlda import SurvLDA
+    from pyro_survlda.estimator.inputs import DataRead
+
+LEFT_OUT = "left out"
+_MOST_NAMES, _MOST_REASONS, _N_STRONGEST, _LONGEST_NAME = 40, 30, 5, 60
+
+
+def with_reasons(columns: pd.DataFrame, set_aside: dict[str, str]) -> pd.DataFrame:
+    """Each column's `use` and `reason`, including those that the command itself set aside."""
+    own = pd.DataFrame({"use": LEFT_OUT, "reason": pd.Series(set_aside, dtype=object)})
+    columns = columns.drop(own.index, errors="ignore")
+    return pd.concat([columns.assign(reason=columns["reason"].map(with_flags)), own])
+
+
+def show_data(data: "DataRead", columns: pd.DataFrame, time_name: str) -> None:
+    least, median, most = (f"{time:.6g}" for time in np.quantile(data.time, [0, 0.5, 1]))
+    say(
+        f"{data.n_subjects} subjects, {data.n_events} events "
+        f"({1 - data.n_events / data.n_subjects:.0%} censored), {data.n_words} words"
+    )
+    say(f"Follow-up ({time_name}): median {median}, from {least} to {most}")
+    is_left_out = columns["use"] == LEFT_OUT
+    say("\nColumns in use")
+    for use, group in columns[~is_left_out].groupby("use", sort=False):
+        _item(f"{with_flags(str(use))} ({len(group)}): {_names(group.index)}")
+    if is_left_out.any():
+        say("\nLeft out")
+        groups = list(columns[is_left_out].groupby("reason", sort=False))
+        for reason, group in groups[:_MOST_REASONS]:
+            _item(f"{_names(group.index)}: {reason}")
+        if rest := [name for _, group in groups[_MOST_REASONS:] for name in group.index]:
+            _item(f"{_names(rest)}: see summary.json")
+    strongest = columns.loc[~is_left_out, "strength"].dropna().nlargest(_N_STRONGEST)
+    if len(strongest):
+        say("\nStrongest single columns (concordance; 0.5 is chance)")
+        for name, strength in strongest.items():
+            _item(f"{strength:.2f}  {_names([name])}")
+        say("If a column in use became known only during follow-up, leave it out with --exclude.")
+    say()
+
+
+def show_result(model: "SurvLDA") -> None:
+    say(
+        f"{model.n_topics_} topics at eta {model.eta_:g}; "
+        f"cross-validated concordance {model.cv_concordance_:.3f} (0.5 is chance)"
+    )
+    say("Hazard ratios are per standard deviation of a topic's weight, with 95% intervals.")
+    for name, topic in model.summary().iterrows():
+        say(
+            f"\n{name}: hazard ratio {topic['hr']:.2f} ({topic['hr_lower']:.2f} to "
+            f"{topic['hr_upper']:.2f}), share {topic['mean_weight']:.0%}, "
+            f"stability {topic['stability']:.2f}"
+        )
+        _item(topic["top_words"])
+    adjustments = model.adjustment_summary()
+    if len(adjustments):
+        say("\nAdjusting terms (hazard ratio per unit)")
+        for name, term in adjustments.iterrows():
+            _item(f"{name}: {term['hr']:.3g} ({term['hr_lower']:.3g} to {term['hr_upper']:.3g})")
+
+
+def _names(labels: Iterable[object]) -> str:
+    names = [str(label) for label in labels]
+    shown = [n if len(n) <= _LONGEST_NAME else f"{n[:_LONGEST_NAME]}..." for n in names]
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(shown[:_MOST_NAMES]) + more
+
+
+def _item(text: str) -> None:
+    width = max(40, shutil.get_terminal_size((100, 24)).columns - 1)
+    whole: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    say(textwrap.fill(text, width, initial_indent=" " * 2, subsequent_indent=" " * 6, **whole))

@@ -1,0 +1,110 @@
+"""`pyro-survlda predict`."""
+
+import sys
+import warnings
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pyro_survlda.cli import event_log
+from pyro_survlda.cli.outputs import MODEL_FILE, Destination, csv_pieces, write_csv
+from pyro_survlda.cli.overview import LEFT_OUT
+from pyro_survlda.cli.tables import AbsentColumn, identified, read_file
+from pyro_survlda.cli.terminal import printable, until_closed
+
+if TYPE_CHECKING:
+    from pyro_survlda import SurvLDA
+
+
+def run(args: Namespace) -> None:
+    model_file = args.model / MODEL_FILE if args.model.is_dir() else args.model
+    destination = None
+    if args.out is not None and str(args.out) != "-":
+        target = args.out.resolve() if args.out.is_symlink() else args.out
+        inputs = model_file, args.file, args.log
+        destination = Destination(target.parent, [target.name], args.overwrite, inputs)
+        destination.check()
+    for path in filter(None, (model_file, args.file, args.log)):
+        path.stat()
+    times = list(dict.fromkeys(args.at or ()))
+    if min(times, default=0) < 0 or (args.intervals and not times):
+        raise ValueError("Give the times with --at, from 0 up and in the units of the fit's time.")
+    event_log.check_flags(args)
+
+    from pyro_survlda import SurvLDA
+
+    model = SurvLDA.load(model_file)
+    table, id_col = _read(args, model)
+    results = identified(_predictions(model, table, times, args.intervals), table, id_col)
+    if destination is None:
+        _print(results)
+    else:
+        with destination.staged() as folder:
+            write_csv(results, folder / destination.names[0])
+
+
+def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
+    """The table as the model wants it, and its identifier column."""
+    log, id_col = model.extras_.get("log"), args.id or model.extras_.get("id")
+    if (log is None) != (args.log is None):
+        fitted = "on an event log; give one with" if log else "without an event log; remove"
+        raise ValueError(f"The model was fitted {fitted} --log.")
+    uses = model.columns_["use"]
+    needed = uses.index[~uses.isin([LEFT_OUT, "outcome", *["counts"] * bool(log)])]
+    # A model fitted in Python may have numbers as labels.
+    labels = {str(label): label for label in needed}
+    wanted = dict.fromkeys(labels, "A fitted column is absent")
+    wanted |= event_log.cutoff_column(log and (args.cutoff or log["cutoff"]))
+    as_typed = model.extras_.get("as_typed", [])
+    try:
+        identifier = {id_col: "--id"} if id_col else {}
+        table = read_file(args.file, args.sheet, args, wanted | identifier, [id_col, *as_typed])
+    except AbsentColumn:
+        if args.id or log or not id_col:
+            raise
+        table = read_file(args.file, args.sheet, args, wanted, as_typed)
+        note = f"{args.file} has no column {id_col!r}, so rows are numbered; --id names another."
+        warnings.warn(note, stacklevel=2)
+        id_col = None
+    if log:
+        counts = event_log.count_again(args, table, id_col, log)
+        table = pd.concat([table[[*dict.fromkeys([id_col, *labels])]], counts], axis=1)
+    return table.rename(columns=labels), id_col
+
+
+def _predictions(
+    model: "SurvLDA", table: pd.DataFrame, times: list[float], intervals: bool
+) -> pd.DataFrame:
+    risks = pd.DataFrame({"risk": model.predict(table)}, table.index)
+    try:
+        risks["median"] = model.predict_median(table)
+    except ValueError as unseen_stratum:  # `predict` has accepted everything else
+        if times:
+            raise ValueError(f"{unseen_stratum} Without --at, their risks are given.") from None
+        warnings.warn(f"{unseen_stratum} No medians are given.", stacklevel=2)
+
+    curves: dict[str, np.ndarray] = {}  # each is (subjects, times)
+    if intervals:
+        bands = model.predict_survival_interval(table, times)
+        parts = ("survival", "lower", "upper")
+        curves = {part: bands[part].to_numpy().reshape(len(table), -1) for part in parts}
+    elif times:
+        curves["survival"] = model.predict_survival_function(table, times).to_numpy().T
+    if times and model.extras_.get("has_competing_events"):
+        curves["incidence"] = model.predict_cumulative_incidence(table, times).to_numpy().T
+    at_times = {
+        f"{name}_at_{time:.15g}": values[:, position]
+        for position, time in enumerate(times)
+        for name, values in curves.items()
+    }
+    return pd.concat([risks, model.transform(table), pd.DataFrame(at_times, table.index)], axis=1)
+
+
+def _print(results: pd.DataFrame) -> None:
+    is_terminal = sys.stdout.isatty()
+    with until_closed(sys.stdout):
+        for piece in csv_pieces(results):
+            # As bytes, so that `> file` is UTF-8 in every locale, as --out is.
+            sys.stdout.buffer.write((printable(piece) if is_terminal else piece).encode())
