@@ -1,6 +1,7 @@
 """Accelerated failure time models: log T = location + scale · Z."""
 
 import math
+from abc import abstractmethod
 from typing import ClassVar
 
 import torch
@@ -10,6 +11,9 @@ from torch.nn.functional import logsigmoid
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.survival.base import SurvivalModel, of_stratum
 from pyro_survlda.tensors import Cohort, Layout, Sites
+
+# Events close together in time would otherwise start the censored subjects far out in the tail.
+_LEAST_UNIT = 0.5
 
 
 class AcceleratedFailureTime(SurvivalModel):
@@ -23,12 +27,12 @@ class AcceleratedFailureTime(SurvivalModel):
     median_of_z: ClassVar[float] = 0.0
 
     @staticmethod
-    def log_density(z: Tensor) -> Tensor:
-        raise NotImplementedError
+    @abstractmethod
+    def log_density(z: Tensor) -> Tensor: ...
 
     @staticmethod
-    def log_survival(z: Tensor) -> Tensor:
-        raise NotImplementedError
+    @abstractmethod
+    def log_survival(z: Tensor) -> Tensor: ...
 
     @classmethod
     def log_likelihood_rows(
@@ -121,7 +125,11 @@ class LogLogistic(AcceleratedFailureTime):
         return logsigmoid(-z)
 
 
-FAMILIES = {"weibull": Weibull, "lognormal": LogNormal, "loglogistic": LogLogistic}
+FAMILIES: dict[str, type[AcceleratedFailureTime]] = {
+    "weibull": Weibull,
+    "lognormal": LogNormal,
+    "loglogistic": LogLogistic,
+}
 
 
 def aft_log_likelihood(
@@ -136,19 +144,38 @@ def aft_log_likelihood(
     """One log-likelihood per row, of `log T = location + scale · Z`.
 
     A row is the log density of T at an event, or its log survival when censored, less the log
-    survival at `entry`. `family` is "weibull", "lognormal" or "loglogistic".
+    survival at `entry`.
+
+    Parameters
+    ----------
+    family : "weibull", "lognormal" or "loglogistic"
+    location, scale : broadcast against (..., subjects). The result has the type of `location`, and
+        is differentiable in both.
+    time, event, entry : (subjects,). An entry of 0 subtracts nothing.
     """
     if family not in FAMILIES:
         raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}.")
-    scale = torch.as_tensor(scale, dtype=location.dtype, device=location.device)
+    for name, values in {"event": event, "entry": entry}.items():
+        if values is not None and values.shape != time.shape:
+            raise ValueError(
+                f"{name} has shape {tuple(values.shape)}, but time has {tuple(time.shape)}."
+            )
+    scale = torch.as_tensor(scale, dtype=torch.float64, device=location.device)
     if not ((time > 0).all() and (scale > 0).all()):
         raise ValueError("time and scale must be positive.")
+    if ((event != 0) & (event != 1)).any():
+        raise ValueError("event must hold only 0 and 1.")
     if entry is not None and not (entry < time).all():
         raise ValueError("Each entry must come before its time.")
-    return FAMILIES[family].log_likelihood_rows(location, scale, time, event, entry)
+    # In the far tails, float32 loses the normal's gradient and the difference that entry makes.
+    entry = None if entry is None else entry.double()
+    rows = FAMILIES[family].log_likelihood_rows(
+        location.double(), scale, time.double(), event, entry
+    )
+    return rows.to(torch.promote_types(location.dtype, torch.float32))
 
 
 def _log_time_units(layout: Layout) -> tuple[float, float]:
     """The middle and spread of log event times, so that one prior suits days and years alike."""
     logs = layout.time_grid.log()
-    return float(logs.mean()), float(logs.std(correction=0)) or 1.0
+    return float(logs.mean()), max(float(logs.std(correction=0)), _LEAST_UNIT)

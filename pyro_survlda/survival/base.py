@@ -1,6 +1,7 @@
 """What a survival model is."""
 
 import math
+from abc import ABC, abstractmethod
 from typing import ClassVar
 
 import torch
@@ -13,7 +14,7 @@ from pyro_survlda.tensors import Cohort, Layout, Sites
 BETA_SCALE = 5.0
 
 
-class SurvivalModel:
+class SurvivalModel(ABC):
     """The base of all survival models. Subclasses give `log_likelihood` and `cumulative_hazard`.
 
     A survival model holds no learned state. It declares its global sites with priors in `sample`,
@@ -54,21 +55,21 @@ class SurvivalModel:
             return 0.0
         return (sites["adjustment"] @ cohort.adjusters.T.to(sites["adjustment"])).squeeze(-2)
 
+    @abstractmethod
     def log_likelihood(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
     ) -> Tensor:
         """(..., replicas): the sum over subjects, each counted `cohort.subject_weights` times."""
-        raise NotImplementedError
 
     def baseline(self, sites: Sites, weights: Tensor, cohort: Cohort) -> Sites:
         """Whatever the curves need besides the sites, estimated from the training cohort."""
         return {}
 
+    @abstractmethod
     def cumulative_hazard(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
     ) -> Tensor:
         """(replicas, subjects, times). `sites` includes the entries of `baseline`."""
-        raise NotImplementedError
 
     def median(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
         """(subjects,) for one replica: when survival first falls to one half, or infinity."""
@@ -89,7 +90,7 @@ class SurvivalModel:
         return -(-hazard).expm1().unsqueeze(-3)
 
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
-        """Results worth reading, from one replica's sites, each with the names of its dimensions."""
+        """Entries of `details_`, from one replica's sites, with the names of their dimensions."""
         return {}
 
 

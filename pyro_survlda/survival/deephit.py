@@ -1,13 +1,20 @@
 """DeepHit."""
 
+import math
+from dataclasses import dataclass
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from pyro_survlda.arguments import positive_number, whole_number
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.survival.network import run_network, sample_network
-from pyro_survlda.tensors import Cohort, Layout, Sites
+from pyro_survlda.tensors import Cohort, FollowUp, Layout, Sites
+
+_LEAST_TEMPERATURE = 0.05  # below it, one misranked pair can outweigh a whole cohort's likelihood
 
 
 class DeepHit(SurvivalModel):
@@ -19,7 +26,8 @@ class DeepHit(SurvivalModel):
 
     Parameters
     ----------
-    ranking : the weight of the ranking loss, per event.
+    n_hidden : the width of the hidden layer.
+    ranking : the weight of the ranking loss, per event. 0 leaves the likelihood alone.
     temperature : the difference in incidence over which a pair's loss falls by a factor of e.
     """
 
@@ -27,7 +35,13 @@ class DeepHit(SurvivalModel):
     resampled = True
 
     def __init__(self, n_hidden: int = 8, ranking: float = 0.1, temperature: float = 0.25) -> None:
-        self.n_hidden, self.ranking, self.temperature = n_hidden, ranking, temperature
+        self.n_hidden = whole_number("n_hidden", n_hidden, 1)
+        self.ranking = positive_number("ranking", ranking, or_zero=True)
+        self.temperature = positive_number("temperature", temperature)
+        if temperature < _LEAST_TEMPERATURE:
+            raise ValueError(
+                f"temperature must be at least {_LEAST_TEMPERATURE}; got {temperature!r}."
+            )
 
     def sample(self, layout: Layout) -> Sites:
         n_causes, n_intervals = layout.n_causes, len(layout.time_grid)
@@ -39,68 +53,123 @@ class DeepHit(SurvivalModel):
         if n_causes > 1 and layout.n_adjusters:
             mean = layout.zeros(n_causes - 1, layout.n_adjusters)
             sites["competing_adjustment"] = sample_normal("competing_adjustment", mean, 2.0)
-        return sites | sample_network(layout, self.n_hidden, len(odds), output_scale=0.15)
+        return sites | sample_network(layout, self.n_hidden, len(odds))
 
     def topic_risk(self, sites: Sites, weights: Tensor) -> Tensor:
-        n_causes = 1 + sites["competing_beta"].shape[-2] if "competing_beta" in sites else 1
-        outputs = sites["output_weights"].unflatten(-2, (n_causes, -1))[..., 0, :, :]
-        averaged = sites | {"output_weights": outputs.mean(-2, keepdim=True)}
-        return super().topic_risk(sites, weights) + run_network(averaged, weights).squeeze(-2)
+        # The first output is the event's level; the waves average to zero over the intervals.
+        level = sites | {"output_weights": sites["output_weights"][..., :1, :]}
+        return super().topic_risk(sites, weights) + run_network(level, weights).squeeze(-2)
 
     def log_likelihood(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
     ) -> Tensor:
-        log_odds, hazard = self._hazards(sites, weights, cohort, layout)
-        happened, exposure, outlasted = _intervals(cohort, layout, weights.dtype)
-        rows = (log_odds * happened).sum((-3, -2)) - (hazard * exposure).sum(-2)
-        fit = (rows * cohort.subject_weights).sum(-1)
+        odds = self._odds(sites, weights, cohort, layout)
+        seen = _Intervals.of(cohort.outcomes, layout, odds.dtype)
+        hazard = _hazard(odds)
+        cases = cohort.subject_weights * seen.happened
+        own = seen.at_exit(odds).log()
+        if seen.last_share is not None:  # entry within the interval left less time for the event
+            last = seen.in_last_interval(hazard)
+            own = own + ((-last * seen.last_share).expm1() / (-last).expm1()).log()
+        fit = (own * cases - (hazard * seen.exposure).sum(-2) * cohort.subject_weights).sum(-1)
         if not self.ranking:
             return fit
+
         # A pair's loss exp((F_j - F_i) / temperature) factorises, so no pair is ever formed.
-        odds = (_incidence(log_odds, hazard) / self.temperature).exp()
-        counted = cohort.subject_weights[:, None, None]
-        cases, controls = happened * counted, outlasted * counted
-        mean_control = (odds * controls).sum(-1) / controls.sum(-1).clamp(min=1e-6)
-        return fit - self.ranking * ((cases / odds).sum(-1) * mean_control).sum((-2, -1))
+        summing = hazard.new_ones(hazard.shape[-2], hazard.shape[-2]).tril()
+        steps = odds * (-summing @ hazard).exp().unsqueeze(-3)
+        factors = (summing / self.temperature @ steps).exp()
+        controls = seen.outlasted * cohort.subject_weights[:, None, None]
+        controls = controls / controls.sum(-1, keepdim=True).clamp(min=1e-6)
+        mean_control = (factors * controls).sum(-1).flatten(-2).index_select(-1, seen.cell)
+        return fit - self.ranking * (cases * mean_control / seen.at_exit(factors)).sum(-1)
 
     def cumulative_hazard(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
     ) -> Tensor:
-        log_odds, hazard = self._hazards(sites, weights, cohort, layout)
-        return (hazard * log_odds.softmax(-3)[..., 0, :, :]).mT @ _elapsed(times, layout)
+        odds = self._odds(sites, weights, cohort, layout)
+        return (_hazard(odds) * odds[:, 0] / odds.sum(-3)).mT @ _elapsed(times, layout)
 
     def cumulative_incidence(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
     ) -> Tensor:
-        log_odds, hazard = self._hazards(sites, weights, cohort, layout)
-        reached = (hazard - hazard.cumsum(-2)).exp().unsqueeze(-3) * log_odds.softmax(-3)
+        odds = self._odds(sites, weights, cohort, layout)
+        hazard = _hazard(odds)
+        reached = ((hazard - hazard.cumsum(-2)).exp() / odds.sum(-3)).unsqueeze(-3) * odds
         failed = -(-hazard.unsqueeze(-1) * _elapsed(times, layout).unsqueeze(-2)).expm1()
         return torch.einsum("rcin,rint->rcnt", reached, failed)
 
-    def _hazards(
-        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
-    ) -> tuple[Tensor, Tensor]:
-        """Log odds (..., causes, intervals, subjects), and all causes' hazard in each interval."""
+    def _odds(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
+        """(..., causes, intervals, subjects): of each cause against outlasting the interval."""
+        by_cause = layout.n_causes, len(layout.time_grid)
+        outputs = sites["output_weights"].unflatten(-2, by_cause)
+        outputs = (_waves(by_cause[1]).to(outputs) @ outputs).flatten(-3, -2)
         baseline = sites["log_odds"].squeeze(-3)
         if cohort.strata is not None:
             baseline = baseline.index_select(-1, cohort.strata)
-        log_odds = (baseline + run_network(sites, weights)).unflatten(-2, (layout.n_causes, -1))
-        linear = super().topic_risk(sites, weights) + self.adjustment(sites, cohort)
-        linear = linear.unsqueeze(-2)
+        bent = baseline + run_network(sites | {"output_weights": outputs}, weights)
+
+        linear = (super().topic_risk(sites, weights) + self.adjustment(sites, cohort)).unsqueeze(-2)
         if layout.n_causes > 1:
             others = sites["competing_beta"].squeeze(-3) @ weights.mT
             if cohort.adjusters is not None:
                 terms = cohort.adjusters.T.to(others)
                 others = others + sites["competing_adjustment"].squeeze(-3) @ terms
             linear = torch.cat([linear, others], -2)
-        log_odds = (log_odds + linear.unsqueeze(-2)).clamp(max=30)
-        return log_odds, (1 + log_odds.exp().sum(-3)).log()
+        return (bent.unflatten(-2, by_cause) + linear.unsqueeze(-2)).clamp(-30, 30).exp()
 
 
-def _incidence(log_odds: Tensor, hazard: Tensor) -> Tensor:
-    """Each cause's cumulative incidence at the end of each interval."""
-    summing = hazard.new_ones(hazard.shape[-2], hazard.shape[-2]).tril()
-    return summing @ (log_odds - (summing @ hazard).unsqueeze(-3)).exp()
+@dataclass(frozen=True)
+class _Intervals:
+    """Outcomes on the time grid.
+
+    Attributes
+    ----------
+    happened : (subjects,) whether follow-up ended in any cause, within the grid.
+    last, cell : (subjects,) the interval of exit, and its place among causes x intervals.
+    exposure : (intervals, subjects), the share spent at risk. An event's interval counts in full.
+    outlasted : (intervals, subjects), at risk in the interval and still so after it.
+    last_share : (subjects,) how much of the last interval lay after entry; None without entry.
+    """
+
+    happened: Tensor
+    last: Tensor
+    cell: Tensor
+    exposure: Tensor
+    outlasted: Tensor
+    last_share: Tensor | None
+
+    @classmethod
+    def of(cls, outcomes: FollowUp, layout: Layout, dtype: torch.dtype) -> "_Intervals":
+        size = len(layout.time_grid)
+        intervals = torch.arange(size, device=outcomes.time.device)[:, None]
+        last = torch.searchsorted(layout.time_grid, outcomes.time.contiguous())
+        happened, outlasted = (outcomes.cause > 0) & (last < size), intervals < last
+        ended, last = (intervals == last) & happened, last.clamp(max=size - 1)
+        exposure, share = _elapsed(outcomes.time, layout), None
+        if outcomes.entry is not None:
+            missed = _elapsed(outcomes.entry, layout)
+            exposure, outlasted = exposure - missed, outlasted & (missed < 1)
+            share = (1 - missed.gather(0, last[None])[0]).clamp(min=1e-6).to(dtype)
+        cell = (outcomes.cause - 1).clamp(min=0) * size + last
+        return cls(happened, last, cell, exposure.masked_fill(ended, 1).to(dtype), outlasted, share)
+
+    def in_last_interval(self, values: Tensor) -> Tensor:
+        """(..., subjects) from (..., intervals, subjects)."""
+        return _pick(values, self.last)
+
+    def at_exit(self, values: Tensor) -> Tensor:
+        """(..., subjects) from (..., causes, intervals, subjects)."""
+        return _pick(values.flatten(-3, -2), self.cell)
+
+
+def _pick(values: Tensor, rows: Tensor) -> Tensor:
+    return values.gather(-2, rows.expand(*values.shape[:-2], 1, -1)).squeeze(-2)
+
+
+def _hazard(odds: Tensor) -> Tensor:
+    """(..., intervals, subjects): all causes' hazard over each interval."""
+    return (odds.sum(-3) if odds.shape[-3] > 1 else odds.squeeze(-3)).log1p()
 
 
 def _elapsed(times: Tensor, layout: Layout) -> Tensor:
@@ -109,15 +178,11 @@ def _elapsed(times: Tensor, layout: Layout) -> Tensor:
     return ((times - edges[:-1]) / edges.diff(dim=0)).clamp(0, 1)
 
 
-def _intervals(cohort: Cohort, layout: Layout, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """Each subject's event (causes, intervals, subjects), time at risk, and intervals outlasted."""
-    outcomes = cohort.outcomes
-    intervals = torch.arange(len(layout.time_grid), device=cohort.device)[:, None]
-    causes = torch.arange(1, layout.n_causes + 1, device=cohort.device)[:, None, None]
-    last = torch.searchsorted(layout.time_grid, outcomes.time.contiguous())
-    happened = (intervals == last) & (causes == outcomes.cause)
-    exposure = torch.where(happened.any(0), 1.0, _elapsed(outcomes.time, layout))
-    if outcomes.entry is not None:
-        exposure = exposure - _elapsed(outcomes.entry, layout)
-    outlasted = (intervals < last) & (exposure > 0)
-    return happened.to(dtype), exposure.to(dtype), outlasted.to(dtype)
+@cache
+def _waves(n_intervals: int) -> Tensor:
+    """(intervals, outputs): a level, then cosines that fade as they quicken.
+
+    With an output per interval instead, a bend that holds at all times would pay its prior in each.
+    """
+    order = torch.arange(n_intervals, dtype=torch.float64)
+    return (math.pi * (order[:, None] + 0.5) * order / n_intervals).cos() / order.clamp(min=1)

@@ -5,13 +5,17 @@ from torch import Tensor
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.tensors import Layout, Sites
 
+_OUTPUT_SCALE = 0.15  # a bend must earn its place against the linear term
 
-def sample_network(layout: Layout, n_hidden: int, n_outputs: int, output_scale: float) -> Sites:
+
+def sample_network(layout: Layout, n_hidden: int, n_outputs: int) -> Sites:
     zeros = layout.zeros
     return {
         "hidden_weights": sample_normal("hidden_weights", zeros(n_hidden, layout.n_topics), 1.0),
         "hidden_bias": sample_normal("hidden_bias", zeros(n_hidden, 1), 1.0),
-        "output_weights": sample_normal("output_weights", zeros(n_outputs, n_hidden), output_scale),
+        "output_weights": sample_normal(
+            "output_weights", zeros(n_outputs, n_hidden), _OUTPUT_SCALE
+        ),
     }
 
 

@@ -37,7 +37,7 @@ class TopicModel:
         return DiagonalNormal(mean, layout.prior_scale)
 
     def start(self, layout: Layout, rough_logits: Tensor) -> Sites:
-        """Starting values, given rough (topics, words) logits. Others start near their prior mean."""
+        """Starting values, from rough (topics, words) logits. Others start near the prior mean."""
         return {"topic_logits": rough_logits}
 
     def finish(self, sites: Sites, layout: Layout) -> Sites:
@@ -45,5 +45,5 @@ class TopicModel:
         return {}
 
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
-        """Results worth reading, from one replica's sites, each with the names of its dimensions."""
+        """Entries of `details_`, from one replica's sites, with the names of their dimensions."""
         return {}

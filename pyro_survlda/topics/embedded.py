@@ -1,16 +1,20 @@
 """Topics in a word-embedding space."""
 
+import copy
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyro
 import torch
 from torch import Tensor
 
+from pyro_survlda.arguments import whole_number
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.tensors import Layout, Sites
 from pyro_survlda.topics.mixture import Mixture
+
+_N_DIMENSIONS = 16
 
 
 class Embedded(Mixture):
@@ -20,37 +24,25 @@ class Embedded(Mixture):
     ----------
     embeddings : a frame with a row per word, an array in the order of the vocabulary, or None to
         learn them.
-    n_dimensions : the size of learned embeddings.
+    n_dimensions : the size of learned embeddings, 16 by default.
     """
 
-    def __init__(self, embeddings: Any = None, n_dimensions: int = 16) -> None:
-        self.embeddings, self.n_dimensions = embeddings, n_dimensions
+    def __init__(self, embeddings: Any = None, n_dimensions: int | None = None) -> None:
+        if embeddings is not None and n_dimensions is not None:
+            raise ValueError("n_dimensions sizes learned embeddings; leave it out with your own.")
+        size = _N_DIMENSIONS if n_dimensions is None else n_dimensions
+        self.embeddings, self.n_dimensions = embeddings, whole_number("n_dimensions", size, 1)
 
-    def for_vocabulary(self, words: tuple[str, ...]) -> "Embedded":
-        given = self.embeddings
-        if given is None:
+    def for_vocabulary(self, words: tuple[str, ...]) -> Self:
+        if self.embeddings is None:
             return self
-        if hasattr(given, "reindex"):
-            absent = [word for word in words if word not in given.index]
-            if len(absent) == len(words):
-                raise ValueError(
-                    f"The embeddings' index has none of the words, such as {words[0]!r}."
-                )
-            if absent:
-                warnings.warn(
-                    f"{len(absent)} words, such as {absent[0]!r}, have no embedding, so no topic "
-                    "will favour them.",
-                    stacklevel=2,
-                )
-            given = given.reindex(words).fillna(given.mean())
-        vectors = np.asarray(given, dtype=np.float32)
-        if vectors.ndim != 2 or len(vectors) != len(words) or not np.isfinite(vectors).all():
-            raise ValueError(
-                f"embeddings must be finite, with a row for each of the {len(words)} words; "
-                f"its shape is {vectors.shape}."
-            )
+        ready = copy.copy(self)
+        vectors = _vectors_of(words, self.embeddings)
         vectors = vectors - vectors.mean(0)
-        return Embedded(vectors / max(float(np.linalg.norm(vectors, axis=1).mean()), 1e-12))
+        if not vectors.any():
+            raise ValueError("embeddings gives all words the same vector, so topics cannot differ.")
+        ready.embeddings = (vectors / np.linalg.norm(vectors, axis=1).mean()).astype(np.float32)
+        return ready
 
     def sample(self, layout: Layout) -> Sites:
         if self.embeddings is None:
@@ -60,7 +52,9 @@ class Embedded(Mixture):
             words = self._given(layout)
         mean = layout.zeros(layout.n_topics, words.shape[-2])
         topics = sample_normal("topic_embeddings", mean, 2.0)
-        logits = layout.expected_logits + topics @ words
+        # The cohort's frequencies are a mixture of the topics, not the centre of their logits.
+        shift = sample_normal("background_shift", layout.zeros(layout.n_words), 0.5)
+        logits = layout.expected_logits + shift.unsqueeze(-2) + topics @ words
         return {
             "topic_logits": pyro.deterministic("topic_logits", logits, event_dim=2),
             "topic_embeddings": topics,
@@ -73,13 +67,10 @@ class Embedded(Mixture):
             return {
                 "topic_embeddings": deviations @ torch.linalg.pinv(self._given(layout), rtol=0.05)
             }
-        topics = torch.nn.functional.normalize(
-            layout.zeros(layout.n_topics, self.n_dimensions).normal_(), dim=1
-        )
-        return {
-            "topic_embeddings": topics,
-            "word_embeddings": torch.linalg.pinv(topics) @ deviations,
-        }
+        topics = layout.zeros(layout.n_topics, self.n_dimensions)
+        # Orthogonal, or the inverse would blow up where topics and dimensions are about as many.
+        torch.nn.init.orthogonal_(topics)
+        return {"topic_embeddings": topics, "word_embeddings": topics.T @ deviations}
 
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
         return {
@@ -89,3 +80,36 @@ class Embedded(Mixture):
 
     def _given(self, layout: Layout) -> Tensor:
         return torch.as_tensor(self.embeddings, device=layout.word_totals.device).T
+
+
+def _vectors_of(words: tuple[str, ...], given: Any) -> np.ndarray:
+    """(words, dimensions). A word that a frame lacks gets the mean of those that it has."""
+    known = np.ones(len(words), dtype=bool)
+    if hasattr(given, "reindex"):
+        given = given[given.index.isin(words)]
+        if not len(given):
+            raise ValueError(f"The embeddings' index has none of the words, such as {words[0]!r}.")
+        if len(repeated := given.index[given.index.duplicated()]):
+            raise ValueError(f"embeddings has several rows for {repeated[0]!r}; keep one.")
+        known = np.array([word in given.index for word in words])
+        given = given.reindex([word for word in words if word in given.index])
+    try:
+        vectors = np.asarray(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"embeddings must be numbers, in an array or a frame indexed by word ({error})."
+        ) from None
+    if vectors.ndim != 2 or len(vectors) != known.sum() or not np.isfinite(vectors).all():
+        raise ValueError(
+            f"embeddings must be finite, with a row for each of the {len(words)} words; "
+            f"its shape is {vectors.shape}."
+        )
+    if not known.all():
+        warnings.warn(
+            f"{(~known).sum()} words, such as {words[known.argmin()]!r}, have no embedding, so no "
+            "topic will favour them.",
+            stacklevel=4,
+        )
+    filled = np.tile(vectors.mean(0), (len(words), 1))
+    filled[known] = vectors
+    return filled

@@ -4,6 +4,7 @@ import pyro
 import pyro.distributions as dist
 from torch import Tensor
 
+from pyro_survlda.arguments import positive_number
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.tensors import Layout, Sites
 from pyro_survlda.topics.base import TopicModel
@@ -18,9 +19,7 @@ class Sage(TopicModel):
     """
 
     def __init__(self, sparsity: float = 1.0) -> None:
-        if not sparsity > 0:
-            raise ValueError(f"sparsity must be positive, not {sparsity!r}.")
-        self.sparsity = sparsity
+        self.sparsity = positive_number("sparsity", sparsity)
 
     def sample(self, layout: Layout) -> Sites:
         background = sample_normal("background", layout.background, 1.0)
