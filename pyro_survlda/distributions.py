@@ -1,5 +1,6 @@
 """The distributions of the model's two large sites, written for speed over many replicas."""
 
+import copy
 import math
 from typing import Any
 
@@ -36,16 +37,15 @@ class DiagonalNormal(TorchDistribution):
         scale: Tensor | float,
         event_dim: int = 1,
         shared_noise: bool = False,
-        batch_shape: tuple[int, ...] | None = None,
     ) -> None:
         self.loc = loc
         self.scale = scale if isinstance(scale, Tensor) else loc.new_full((1,), scale)
+        self._fixed_scale = None if isinstance(scale, Tensor) else scale
         self.shared_noise = shared_noise
         self._drawn: tuple[Tensor, Tensor] | None = None
         shape = broadcast_shape(loc.shape, self.scale.shape)
         split = len(shape) - event_dim
-        batch_shape = shape[:split] if batch_shape is None else batch_shape
-        super().__init__(torch.Size(batch_shape), torch.Size(shape[split:]), validate_args=False)
+        super().__init__(torch.Size(shape[:split]), torch.Size(shape[split:]), validate_args=False)
 
     @property
     def support(self) -> Any:
@@ -62,7 +62,9 @@ class DiagonalNormal(TorchDistribution):
     def expand(self, batch_shape: Any, _instance: Any = None) -> "DiagonalNormal":
         if self.batch_shape == tuple(batch_shape):
             return self
-        return DiagonalNormal(self.loc, self.scale, self.event_dim, self.shared_noise, batch_shape)
+        expanded = copy.copy(self)
+        expanded._batch_shape = torch.Size(batch_shape)
+        return expanded
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         shape = list(self.shape(torch.Size(sample_shape)))
@@ -81,11 +83,20 @@ class DiagonalNormal(TorchDistribution):
         if self._drawn is not None and value is self._drawn[0]:
             squares = self._drawn[1].square().sum(events)
         else:
-            squares = ((value - self.loc) / self.scale).square().sum(events)
+            gap = value - self.loc
+            if self._fixed_scale is not None:  # most priors, in a third of the operations
+                constant = size * (math.log(self._fixed_scale) + _LOG_SQRT_2PI)
+                squares = (gap * gap).sum(events) * (-0.5 / self._fixed_scale**2)
+                return self._to_batch(squares - constant)
+            squares = (gap / self.scale).square().sum(events)
         log_scale = self.scale.log()
         log_scale = log_scale.reshape((1,) * (self.event_dim - log_scale.dim()) + log_scale.shape)
-        result = -0.5 * squares - size * (log_scale.mean(events) + _LOG_SQRT_2PI)
-        return result.expand(broadcast_shape(result.shape, self.batch_shape))
+        return self._to_batch(-0.5 * squares - size * _LOG_SQRT_2PI - size * log_scale.mean(events))
+
+    def _to_batch(self, values: Tensor) -> Tensor:
+        if values.shape == self.batch_shape:
+            return values
+        return values.expand(broadcast_shape(values.shape, self.batch_shape))
 
 
 @register_kl(DiagonalNormal, DiagonalNormal)
@@ -173,7 +184,7 @@ class ProductWords(WordCounts):
 
 
 class _LogPartition(torch.autograd.Function):
-    """`logsumexp(weights @ logits)`, holding one (documents, words) array where autograd has five."""
+    """`logsumexp(weights @ logits)`, with one (documents, words) array for autograd's five."""
 
     @staticmethod
     def forward(ctx: Any, weights: Tensor, logits: Tensor) -> Tensor:
@@ -204,8 +215,8 @@ class MixtureWords(WordCounts):
         return (self.weights / (tilt @ topics.mT)) @ topics * tilt
 
     def log_prob(self, value: Tensor) -> Tensor:
-        # Gathering costs about ten times more per entry than a matrix product does.
-        dense_is_cheaper = 10 * int(value.count_nonzero()) * self.weights.shape[-1] > value.numel()
+        # Gathering costs about twice as much per entry and topic as a dense entry does.
+        dense_is_cheaper = 2 * int(value.count_nonzero()) * self.weights.shape[-1] > value.numel()
         if dense_is_cheaper or self.content is not None or value.dim() > 2:
             return ((self.probs + 1e-30).log() * value).sum(-1)
         documents, words = value.nonzero(as_tuple=True)

@@ -1,6 +1,6 @@
 """From a user's table to a cohort's tensors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.relevance import crowding_columns
 from pyro_survlda.tensors import Cohort, Features, FollowUp
 from pyro_survlda.words.covariates import Covariates, Strata
 from pyro_survlda.words.documents import Documents
@@ -53,9 +55,8 @@ class Subjects:
         if outcomes is not None and outcomes.weight is not None:
             # Scaled to Kish's effective sample size, so their units cannot narrow an interval.
             weight = outcomes.weight / outcomes.weight.max()
-            fields["weights"] = torch.tensor(weight * weight.sum() / (weight @ weight)).float()[
-                None
-            ]
+            weight = weight * weight.sum() / (weight @ weight)
+            fields["weights"] = torch.tensor(weight[None], dtype=torch.float32)
         features = Features(np.ascontiguousarray(dense), scattered)
         return Cohort(self.documents.counts(), features, **fields)
 
@@ -104,6 +105,20 @@ class Inputs:
         inputs = cls(spec, words, covariates, strata)
         return inputs, Subjects(documents, inputs._terms(table)), outcomes
 
+    def training_cohort(self, subjects: Subjects, outcomes: Outcomes, seed_words: Any) -> Cohort:
+        """The cohort to fit, once columns that would crowd out the others make no words."""
+        cohort, words = subjects.cohort(outcomes), self.words
+        groups = torch.as_tensor(words.feature_groups), torch.as_tensor(words.word_groups)
+        with isolated(0, cohort.device):
+            crowd = crowding_columns(cohort, *groups)
+        if not crowd:
+            return cohort
+        guided = seed_words.values() if isinstance(seed_words, Mapping) else []
+        seeded = words.vocabulary.isin([word for some in guided for word in as_list(some)])
+        crowd = np.setdiff1d(crowd, words.word_groups[seeded.any(axis=1)]).tolist()
+        words.mute(crowd, "makes no word: one of very many columns with no sign of an effect")
+        return subjects.cohort(outcomes)
+
     def read(self, X: Any) -> Subjects:
         return Subjects(self.words.read(X), self._terms(X))
 
@@ -113,8 +128,9 @@ class Inputs:
         return self.read(_kept(X, outcomes)), outcomes
 
     def has_outcomes(self, X: Any, y: Any) -> bool:
-        named = self.spec.duration_col
-        return y is not None or ("time" if named is None else named) in column_labels(as_table(X))
+        named = {"time": self.spec.duration_col, "event": self.spec.event_col}
+        needed = {role if label is None else label for role, label in named.items()}
+        return y is not None or needed <= set(column_labels(as_table(X)))
 
     def state(self) -> dict[str, Any]:
         return {

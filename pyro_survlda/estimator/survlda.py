@@ -9,17 +9,19 @@ from typing import Any, Self
 
 import pandas as pd
 import torch
-from sklearn.base import BaseEstimator
+from scipy import sparse
 from tqdm import tqdm
 
 from pyro_survlda.estimator import options, storage
 from pyro_survlda.estimator.checks import Checks
 from pyro_survlda.estimator.explanations import Explanations
 from pyro_survlda.estimator.inputs import DataRead, Inputs
+from pyro_survlda.estimator.limits import require_room_to_fit
 from pyro_survlda.estimator.pictures import Pictures
 from pyro_survlda.estimator.posteriors import Posteriors
 from pyro_survlda.estimator.predictions import Predictions
 from pyro_survlda.estimator.result import collect
+from pyro_survlda.estimator.scikit import ScikitLearn
 from pyro_survlda.estimator.summaries import Summaries
 from pyro_survlda.inference import fitting
 from pyro_survlda.inference.isolation import one_thread
@@ -28,10 +30,11 @@ from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.selection import RULES
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Layout
+from pyro_survlda.words.names import as_table
 from pyro_survlda.words.outcomes import OutcomeSpec
 
 
-class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures, BaseEstimator):
+class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures, ScikitLearn):
     """Topics of features that occur together, and what each means for survival.
 
     Parameters
@@ -134,6 +137,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         self.device = device
         self.n_jobs = n_jobs
 
+    @one_thread()
     def fit(
         self,
         X: Any,
@@ -172,8 +176,12 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         alpha, seed = options.read_alpha(self.alpha), options.read_seed(self.random_state)
         device = options.read_device(self.device)
 
+        if sparse.issparse(X):  # its shape is free to read, and its columns are not
+            require_room_to_fit(*X.shape, grid)
         inputs, subjects, outcomes = Inputs.learn(X, y, spec, self.get_params(deep=False))
-        cohort, vocabulary = subjects.cohort(outcomes), inputs.words.vocabulary
+        require_room_to_fit(len(subjects), len(inputs.words.vocabulary), grid)
+        cohort = inputs.training_cohort(subjects, outcomes, self.seed_words)
+        vocabulary = inputs.words.vocabulary
         options.require_supported(survival, cohort, grid)
         seeds = options.read_seed_words(self.seed_words, vocabulary, grid)
         topics = topics.for_vocabulary(tuple(vocabulary["word"]))
@@ -181,7 +189,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         if on_read is not None:
             on_read(DataRead.of(inputs, outcomes))
 
-        with one_thread(), self._progress_bar() as bar:
+        with self._progress_bar() as bar:
             placed = (
                 cohort if device.type == "cpu" else cohort.take(torch.arange(len(cohort)), device)
             )
@@ -189,11 +197,13 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
             layout = replace(layout, seeds=None if seeds is None else seeds.to(device))
             groups = torch.as_tensor(inputs.words.feature_groups, device=device)
             template = SurvLDAModel(layout, topics, survival)
-            problem = Problem.prepare(placed, groups, template, amortizer, training, seed)
+            worded = torch.isin(groups, torch.as_tensor(inputs.words.word_groups, device=device))
+            problem = Problem.prepare(placed, groups, worded, template, amortizer, training, seed)
             with Workers(problem, self.n_jobs, bar.update) as workers:
                 found = fitting.fit(problem, grid, rule, workers)
             guided = list(self.seed_words or ())
-            self._state = collect(found, problem, cohort, inputs, subjects.index, guided)
+            rows = pd.Series(outcomes.rows, subjects.index)
+            self._state = collect(found, problem, cohort, inputs, rows, guided)
         self._open_guide, self._extras = None, None
         notes = zip(self._result.names, self._notes(), strict=True)
         if flagged := [f"{name}: {note}" for name, note in notes if note]:
@@ -201,9 +211,19 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **outcome: Any) -> pd.DataFrame:
-        """Fit, and return `oof_weights_`, so that a pipeline's next step sees no leaked outcome."""
-        return self.fit(X, y, **outcome).oof_weights_
+        """Fit, and return weights for every row of `X` that have not seen that row's outcome.
 
+        These are `oof_weights_`, so that a pipeline's next step learns from no leak. Rows that the
+        fit left out get the weights of `transform`.
+        """
+        weights, rows = self.fit(X, y, **outcome).oof_weights_, self._training.rows
+        if len(rows) == as_table(X).shape[0]:
+            return weights
+        everyone = self.transform(X)
+        everyone.iloc[rows] = weights.to_numpy()
+        return everyone
+
+    @one_thread()
     def save(self, path: str | os.PathLike[str], extras: Mapping[Any, Any] | None = None) -> None:
         """Write one versioned file, atomically. It holds no pickle and no subject's features.
 
@@ -214,6 +234,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         storage.save(path, self._result, self.get_params(deep=False), extras)
 
     @classmethod
+    @one_thread()
     def load(cls, path: str | os.PathLike[str], **own_components: Any) -> Self:
         """Open a model file.
 

@@ -26,12 +26,14 @@ class GuideInput:
     ----------
     centre : what is taken off the features; see `fit_centre`.
     typical_length : the training mean of `log1p(document length)`.
+    worded : (features,) False for those of columns that make no words, and so shape no topic.
     order : the amortizer's output for each topic, once topics have been reordered.
     """
 
     amortizer: LinearAmortizer
     centre: Tensor
     typical_length: float
+    worded: Tensor
     order: Tensor | None = None
 
 
@@ -54,6 +56,13 @@ class SurvLDAGuide(nn.Module):
         self.learned = nn.ParameterDict(
             {name: value.detach().clone().contiguous() for name, value in values.items()}
         )
+        # Plain dictionaries, since going through `learned` costs more per step than the maths.
+        self._stored = {f"survlda.{name}": value for name, value in self.learned.items()}
+        self._network = {
+            name.removeprefix("amortizer_"): value
+            for name, value in self.learned.items()
+            if name.startswith("amortizer_")
+        }
         self._supports = {name: prior.support for name, prior in global_priors(model).items()}
 
     def forward(self, cohort: Cohort) -> None:
@@ -91,7 +100,7 @@ class SurvLDAGuide(nn.Module):
         return self._amortize(cohort)[0]
 
     def gram(self, precision: Tensor) -> Tensor:
-        gram, order = self.reader.amortizer.gram(self._network(), precision), self.reader.order
+        gram, order = self.reader.amortizer.gram(self._network, precision), self.reader.order
         return gram if order is None else gram[:, order][..., order]
 
     def survival_log_prior(self, sites: Sites) -> Tensor:
@@ -136,19 +145,19 @@ class SurvLDAGuide(nn.Module):
         order = None if self.reader.order is None else self.reader.order.cpu()
         return SurvLDAGuide(
             replace(self.model, layout=self.model.layout.on_cpu()),
-            replace(self.reader, centre=self.reader.centre.cpu(), order=order),
+            replace(
+                self.reader,
+                centre=self.reader.centre.cpu(),
+                worded=self.reader.worded.cpu(),
+                order=order,
+            ),
             {name: value.cpu() for name, value in self.values().items()},
             self.penalty and Penalty(self.penalty.precision.cpu()),
         )
 
-    def _network(self) -> Parameters:
-        prefix = "amortizer_"
-        items = self.learned.items()
-        return {name.removeprefix(prefix): v for name, v in items if name.startswith(prefix)}
-
     def _amortize(self, cohort: Cohort) -> tuple[Tensor, Any]:
         reader = self.reader
-        mean, spread = reader.amortizer(self._network(), CentredFeatures(cohort, reader.centre))
+        mean, spread = reader.amortizer(self._network, CentredFeatures(cohort, reader.centre))
         if reader.order is not None:
             mean = mean.mT[:, reader.order].mT
             spread = None if spread is None else spread[..., reader.order]
@@ -166,9 +175,8 @@ class SurvLDAGuide(nn.Module):
         # Pyro's store is global and keeps the first tensor given under a name, so an entry left
         # by another guide would be trained in place of this one's.
         store = pyro.get_param_store()
-        stored = dict(store.named_parameters())
-        for name, value in self.learned.items():
-            key = f"survlda.{name}"
-            if stored.get(key, value) is not value:
+        for key, value in list(store.named_parameters()):
+            if self._stored.get(key, value) is not value:
                 del store[key]
+        for key, value in self._stored.items():
             pyro.param(key, value)

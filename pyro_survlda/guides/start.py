@@ -23,6 +23,7 @@ def start_guide(
     cohort: Cohort,
     amortizer: LinearAmortizer | None = None,
     *,
+    worded: Tensor | None = None,
     independent: bool = False,
 ) -> SurvLDAGuide:
     """A guide whose topics are clusters of subjects in the features' principal components.
@@ -31,7 +32,9 @@ def start_guide(
     from its own row of `cohort.weights`. It draws from torch's random state.
     """
     typical_length = float(cohort.lengths.log1p().mean())
-    reader = GuideInput(amortizer or LinearAmortizer(), fit_centre(cohort), typical_length)
+    if worded is None:
+        worded = torch.ones(cohort.features.width, dtype=torch.bool, device=cohort.device)
+    reader = GuideInput(amortizer or LinearAmortizer(), fit_centre(cohort), typical_length, worded)
     size = max(_SAMPLE_SIZE, int(20 * model.layout.n_words / math.exp(typical_length)))
     sample = cohort.take(torch.randperm(len(cohort))[:size])
     weights = sample.subject_weights if independent else sample.subject_weights.amax(0)[None]
@@ -48,7 +51,7 @@ def _start_replica(
     layout, features = model.layout, CentredFeatures(sample, reader.centre)
     counts = Features(torch.empty(len(sample), 0, device=sample.device), sample.counts)
     weight = weight / weight.sum()
-    axes = _principal_axes(features, weight, layout.n_topics - 1)
+    axes = _principal_axes(features, reader.worded, weight, layout.n_topics - 1)
     scores = features.project(axes)
     seeded = None if layout.seeds is None else counts.project(layout.seeds)
     centres = _cluster(scores, weight, layout.n_topics, seeded)
@@ -83,13 +86,12 @@ def _start_replica(
     }
 
 
-def _principal_axes(features: CentredFeatures, weight: Tensor, rank: int) -> Tensor:
+def _principal_axes(features: CentredFeatures, used: Tensor, weight: Tensor, rank: int) -> Tensor:
     """(rank, features) by subspace iteration, scaled so that each score has unit variance."""
-    width = features.centre.shape[1]
-    axes = weight.new_empty(min(rank + 4, width), width).normal_()
+    axes = weight.new_empty(min(rank + 4, int(used.sum())), len(used)).normal_() * used
     for _ in range(5):
         scores = features.project(axes) * weight
-        axes = torch.linalg.qr(features.total(scores).T)[0].T
+        axes = torch.linalg.qr((features.total(scores) * used).T)[0].T * used
     scores = features.project(axes)
     variances, rotation = torch.linalg.eigh((scores * weight) @ scores.T)
     return (rotation.T @ axes / variances.clamp(min=1e-6).sqrt()[:, None])[-rank:]

@@ -18,7 +18,7 @@ from pyro_survlda.inference.trials import Trial
 
 @dataclass(frozen=True)
 class Fit:
-    """`final` and `stability` have their topics in rising risk: topic j was `order[j]` in `chosen`."""
+    """Topics are in rising risk, except in the trials: topic j was `order[j]` in `chosen`."""
 
     trials: list[Trial]
     chosen: Trial

@@ -24,6 +24,7 @@ class Problem:
     Attributes
     ----------
     template : the model, whatever its number of topics and η.
+    worded : (features,) False for those of columns that make no words.
     folds : (subjects,) the fold that holds each subject out.
     designs : (folds + 1, subjects) weights that hide each fold in turn, then nobody.
     precisions : (folds + 1, features), the penalty's, learned under each of `designs`.
@@ -33,6 +34,7 @@ class Problem:
     cohort: Cohort
     template: SurvLDAModel
     amortizer: LinearAmortizer
+    worded: Tensor
     training: Training
     seed: int
     folds: Tensor
@@ -47,6 +49,7 @@ class Problem:
         cls,
         cohort: Cohort,
         feature_groups: Tensor,
+        worded: Tensor,
         template: SurvLDAModel,
         amortizer: LinearAmortizer,
         training: Training,
@@ -63,6 +66,7 @@ class Problem:
                 cohort,
                 template,
                 amortizer,
+                worded,
                 training,
                 seed,
                 folds,

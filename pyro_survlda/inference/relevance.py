@@ -4,7 +4,9 @@ One ridge for all columns fails when most are irrelevant. Here each column's eff
 of its own, drawn from a mixture that is learned from the score tests of all columns of its kind.
 """
 
+import numpy as np
 import torch
+from scipy.special import chdtrc
 from torch import Tensor
 
 from pyro_survlda.survival.cox import partial_log_likelihood
@@ -14,28 +16,67 @@ from pyro_survlda.tensors import Cohort, Features
 _VARIANCES = torch.tensor([1e-5, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3])
 _TYPICAL_FEATURE_VARIANCE = 0.1
 _SAMPLE_SIZE = 4000
+_CROWD, _FEWEST_LEFT, _FALSE_DISCOVERIES = 100, 5, 0.05
+
+
+class _ScoreTests:
+    """Cox score tests of every feature alone, with each column's features made uncorrelated.
+
+    Each row of `weights` sees only the outcomes that it keeps. `groups` numbers the column that
+    each feature comes from.
+    """
+
+    def __init__(self, cohort: Cohort, weights: Tensor, groups: Tensor) -> None:
+        features = cohort.features
+        null = torch.zeros_like(weights, requires_grad=True)
+        fit = partial_log_likelihood(null, cohort.reweighted(weights).risk_sets("breslow"))
+        (residuals,) = torch.autograd.grad(fit.sum(), null)
+        self.sample = features.take(torch.randperm(len(features))[:_SAMPLE_SIZE], cohort.device)
+        self.spread, self.rotations = _decorrelate(features, self.sample, groups)
+        self.scores = _rotate(features.total(residuals), self.rotations)  # (replicas, features)
+        self.information = (weights @ cohort.outcomes.event.to(weights))[:, None] * self.spread
+        # Flags (0), columns of several features (1) and counted words (2) are unlike each other.
+        self.kinds = (groups.bincount()[groups] > 1).long()
+        self.kinds[features.n_dense :] = 2
+
+
+def crowding_columns(cohort: Cohort, groups: Tensor, word_groups: Tensor) -> list[int]:
+    """Table columns that should make no words, because they would crowd out those that matter.
+
+    That is so when a hundred or more columns of one kind show no association with the outcome,
+    yet make up most of the words. Their topics would be about them alone, whatever the risk.
+    """
+    n_columns = int(groups.max()) + 1
+    if cohort.features.n_dense < _CROWD:
+        return []
+
+    def by_column(values: Tensor, owners: Tensor = groups) -> np.ndarray:
+        return torch.zeros(n_columns).index_add(0, owners, values.float()).numpy()
+
+    tests = _ScoreTests(cohort, cohort.subject_weights, groups)
+    informative = tests.information[0] > 1e-3
+    statistic = by_column(
+        informative * tests.scores[0].square() / tests.information[0].clamp(min=1e-3)
+    )
+    p_values = chdtrc(by_column(informative).clip(min=1), statistic)
+    kinds = by_column(tests.kinds) / by_column(torch.ones_like(groups))
+    n_words = by_column(torch.as_tensor(np.asarray(cohort.counts.sum(0))[0]), word_groups)
+
+    crowd = np.zeros(n_columns, bool)
+    for kind in (0, 1):
+        own = kinds == kind
+        ordered = np.sort(p_values[own])  # Benjamini and Hochberg's rule
+        found = ordered[ordered <= _FALSE_DISCOVERIES * np.arange(1, own.sum() + 1) / own.sum()]
+        null = own & (p_values > found.max(initial=0))
+        crowd |= null & (null.sum() >= _CROWD)
+    swamps = n_words[crowd].sum() > n_words[~crowd].sum() and (~crowd).sum() >= _FEWEST_LEFT
+    return np.flatnonzero(crowd).tolist() if swamps else []
 
 
 def feature_precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tensor:
-    """The prior precision of each feature's effect on risk, (replicas, features).
-
-    Each replica sees only the outcomes that its row of `weights` keeps. `groups` numbers the
-    column that each feature comes from.
-    """
-    features = cohort.features
-    null = torch.zeros_like(weights, requires_grad=True)
-    with torch.enable_grad():
-        fit = partial_log_likelihood(null, cohort.reweighted(weights).risk_sets("breslow"))
-        (residuals,) = torch.autograd.grad(fit.sum(), null)
-    events = weights @ cohort.outcomes.event.to(weights)
-    sample = features.take(torch.randperm(len(features))[:_SAMPLE_SIZE], cohort.device)
-    spread, rotations = _decorrelate(features, sample, groups)
-    scores = _rotate(features.total(residuals), rotations)
-    information = events[:, None] * spread
-
-    # Flags, columns of several features and counted words have priors of their own.
-    kinds = (groups.bincount()[groups] > 1).long()
-    kinds[features.n_dense :] = 2
+    """The prior precision of each feature's effect on risk, a row per row of `weights`."""
+    tests = _ScoreTests(cohort, weights, groups)
+    scores, information, spread, kinds = tests.scores, tests.information, tests.spread, tests.kinds
     variances = torch.empty_like(scores)
     for kind in kinds.unique().tolist():
         own = kinds == kind
@@ -45,9 +86,11 @@ def feature_precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tenso
 
     # Columns that say the same thing each take credit for all of it when tested alone.
     effects = scores * variances / (1 + variances * information)
-    together = sample.project(_rotate(effects, [(rows, turn.mT) for rows, turn in rotations]))
+    back = [(members, turn.mT) for members, turn in tests.rotations]
+    together = tests.sample.project(_rotate(effects, back))
     redundancy = together.var(-1) / (effects.square() @ spread).clamp(min=1e-12)
-    return redundancy.clamp(min=1)[:, None] / variances
+    # Halved, since the penalty's other terms and the guide's sampling noise shrink effects too.
+    return 0.5 * redundancy.clamp(min=1)[:, None] / variances
 
 
 def _decorrelate(

@@ -11,7 +11,7 @@ from pyro_survlda.inference.trials import Setting, Trial, run_trials
 
 _FIRST_TOPICS, _MOST_TOPICS = 4, 32
 _EVENTS_PER_TOPIC = 20
-_PENALTIES = (1.0, 0.25, 4.0)
+_PENALTIES = (1.0, 0.3, 3.0)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,16 @@
 """Choosing among cross-validated settings, and allowing for having chosen."""
 
 from collections.abc import Callable
-from itertools import groupby
 
 import numpy as np
 
 from pyro_survlda.inference.trials import Trial
 
 _NEAR = 0.005  # the published tolerance on concordance
-_WORTH_MORE_ETA = 0.001
-_WORD_SHARE, _WORD_NOISE = 0.9, 0.03
-_N_SIMULATED = 400
+_USUAL_ETA_GAIN, _WORTH_MORE_ETA = 0.004, 0.001
+_CLEARLY_BETTER = 2.0  # nats
+_WORD_SHARE, _WORD_NOISE = 0.9, 0.005
+_N_SIMULATED = 200
 
 # From the trials and a concordance for each, to the position of the chosen one.
 Rule = Callable[[list[Trial], np.ndarray], int]
@@ -27,20 +27,27 @@ def balanced(trials: list[Trial], scores: np.ndarray) -> int:
 
     Each number of topics takes the smallest η that costs no concordance, since η costs word fit.
     """
-    order = sorted(
-        range(len(trials)), key=lambda i: (trials[i].setting.n_topics, trials[i].setting.eta)
-    )
-    finalists = []
-    for _, group in groupby(order, key=lambda i: trials[i].setting.n_topics):
-        rows = list(group)
-        finalists.append(next(i for i in rows if scores[i] >= scores[rows].max() - _WORTH_MORE_ETA))
 
+    def noise(i: int, j: int) -> float:
+        return float(np.linalg.norm(trials[i].influence - trials[j].influence))
+
+    def smallest_sufficient_eta(rows: list[int]) -> int:
+        rows = sorted(rows, key=lambda i: trials[i].setting.eta)
+        kept = rows.pop()
+        for i in reversed(rows):
+            # More η usually helps a little, so a noisy difference is shrunk towards that.
+            doubt = (noise(kept, i) / _USUAL_ETA_GAIN) ** 2
+            gain = (scores[kept] - scores[i] + doubt * _USUAL_ETA_GAIN) / (1 + doubt)
+            kept = i if gain < _WORTH_MORE_ETA else kept
+        return kept
+
+    sizes = [trial.setting.n_topics for trial in trials]
+    finalists = [
+        smallest_sufficient_eta([i for i, own in enumerate(sizes) if own == size])
+        for size in sorted(set(sizes))
+    ]
     best = max(finalists, key=lambda i: scores[i])
-
-    def tolerance(i: int) -> float:
-        return max(_NEAR, float(np.linalg.norm(trials[i].influence - trials[best].influence)))
-
-    near = [i for i in finalists if scores[i] >= scores[best] - tolerance(i)]
+    near = [i for i in finalists if scores[i] >= scores[best] - max(_NEAR, noise(i, best))]
     gain = max(trials[i].word_gain for i in near)
     enough = min(_WORD_SHARE * gain, gain - _WORD_NOISE)
     return next(i for i in near if trials[i].word_gain >= enough)
@@ -50,12 +57,18 @@ RULES: dict[str, Rule] = {"balanced": balanced, "fewest": fewest}
 
 
 def best_penalties(trials: list[Trial]) -> list[Trial]:
-    """For each number of topics and η, the penalty with the best held-out likelihood."""
+    """For each number of topics and η, the penalty with the best held-out likelihood.
+
+    A penalty of 1 is already an estimate from the data, so another must be clearly better.
+    """
+
+    def merit(trial: Trial) -> float:
+        return trial.log_likelihood + _CLEARLY_BETTER * (trial.setting.penalty == 1)
+
     best: dict[tuple[int, float], Trial] = {}
     for trial in trials:
         key = trial.setting.n_topics, trial.setting.eta
-        if key not in best or trial.log_likelihood > best[key].log_likelihood:
-            best[key] = trial
+        best[key] = max(best.get(key, trial), trial, key=merit)
     return list(best.values())
 
 

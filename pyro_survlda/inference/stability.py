@@ -54,7 +54,13 @@ def _refit_topics(problem: Problem, guide: SurvLDAGuide, block: range) -> Tensor
         weights = cohort.subject_weights * draws
         eta = weights.new_full((len(block),), float(fitted.eta))
         model = problem.model(fitted.layout.n_topics, eta)
-        refits = start_guide(model, cohort.reweighted(weights), problem.amortizer, independent=True)
+        refits = start_guide(
+            model,
+            cohort.reweighted(weights),
+            problem.amortizer,
+            worded=problem.worded,
+            independent=True,
+        )
         refits.penalty = guide.penalty
         problem.training.run(refits, problem.batches, weights)
         return refits.estimates()["topic_logits"][:, 0]

@@ -33,7 +33,7 @@ class Training:
     n_steps: int | None = None
 
     def run(self, guide: SurvLDAGuide, batches: Batches, weights: Tensor) -> np.ndarray:
-        """Train under (replicas, subjects) weights. Returns `LOSS_TERMS` as (steps, replicas, 4)."""
+        """Train under (replicas, subjects) weights. Returns (steps, replicas, `LOSS_TERMS`)."""
         own = self.optimizer is not None
         optimizer = copy.deepcopy(self.optimizer) if own else Adam(_rates(guide, batches))
         recorder = _Recorder(self.elbo or Trace_ELBO(max_plate_nesting=2))
@@ -72,7 +72,13 @@ def _diverged(step: int) -> DivergenceError:
 def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float]:
     layout, cohort = guide.model.layout, batches.cohort
     # A step on every loading moves a log weight by about the rate times the features' total sd.
-    per_feature = 0.2 / max(float(cohort.features.variance.sum()), 1e-6) ** 0.5
+    worded = guide.reader.worded
+    per_feature = 0.2 / (cohort.features.variance @ worded.float()).clamp(min=1e-6).sqrt()
+    if (
+        guide.penalty is not None
+    ):  # a feature that serves only the risk needs no more than its prior
+        room = guide.penalty.precision.rsqrt().clamp(max=1).unsqueeze(-2)
+        per_feature = per_feature * torch.where(worded, 1, room)
     # Adam would take full steps on a word that most batches lack, so rare words go slower.
     seen = layout.word_totals * min(1, batches.n_documents / len(cohort))
     per_word = 0.3 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)

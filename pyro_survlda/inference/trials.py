@@ -36,7 +36,7 @@ class Trial:
     history : (steps, loss terms) of the last replica.
     influence : each scored subject's effect on `concordance`; the squares sum to its variance.
     log_likelihood : of the held-out outcomes.
-    word_gain : held-out nats per subject over the background frequencies.
+    word_gain : held-out nats per word over the background frequencies.
     """
 
     setting: Setting
@@ -53,7 +53,10 @@ def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
     size, device = N_FOLDS + 1, problem.cohort.device
     with isolated(problem.seed, device):
         start = start_guide(
-            problem.model(settings[0].n_topics, 0.0), problem.cohort, problem.amortizer
+            problem.model(settings[0].n_topics, 0.0),
+            problem.cohort,
+            problem.amortizer,
+            worded=problem.worded,
         )
         grid = torch.tensor([(s.eta, s.penalty) for s in settings], device=device).float()
         eta, strength = grid.repeat_interleave(size, 0).T
@@ -88,7 +91,7 @@ def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
                     concordance,
                     influence,
                     float(fits[row].sum()),
-                    float(gains[row].mean()),
+                    float(gains[row].mean() / max(1.0, problem.cohort.lengths.mean())),
                 )
             )
         return trials

@@ -13,6 +13,7 @@ from pyro_survlda.tensors.features import Features
 from pyro_survlda.tensors.follow_up import FollowUp
 from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
 
+_MOST_CACHED_CELLS = 500_000
 _PER_SUBJECT = ("strata", "adjusters", "prevalence", "content")
 
 
@@ -112,7 +113,11 @@ class Cohort:
 
     def dense_counts(self) -> Tensor:
         """The counts of the documents that this call reads, as (documents, words)."""
-        return torch.as_tensor(self.counts[self.rows_read].toarray(), device=self.device)
+        if len(self) * self.counts.shape[1] > _MOST_CACHED_CELLS:
+            return torch.as_tensor(self.counts[self.rows_read].toarray(), device=self.device)
+        if "counts" not in self._shared:
+            self._shared["counts"] = torch.as_tensor(self.counts.toarray(), device=self.device)
+        return self._shared["counts"][self.rows_read]
 
     def risk_sets(self, ties: str) -> WeightedRiskSets:
         if "risk_sets" not in self._shared:

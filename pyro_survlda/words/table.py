@@ -49,6 +49,11 @@ class Table:
         self._means = [np.array(column.means, dtype=np.float32)[:, None] for column in columns]
         self.words = [column.words() for column in columns]
 
+    def mute(self, positions: list[int]) -> None:
+        """Let these columns keep their features, but make no words."""
+        for j in positions:
+            self.words[j] = []
+
     def read(self, frame: pd.DataFrame, notes: list[str]) -> TableValues:
         """Read the fitted columns. What deserves a warning is added to ``notes``."""
         n = frame.shape[0]
@@ -103,7 +108,7 @@ class Table:
         """A 1 for each word of each subject: (subjects, words), float32."""
         codes = np.empty(table.values.shape, dtype=np.int32)
         for j, column in enumerate(self.columns):
-            codes[j] = column.word_codes(table.values[j])
+            codes[j] = column.word_codes(table.values[j]) if self.words[j] else -1
         offsets = np.cumsum([0, *map(len, self.words)], dtype=np.int32)
         has_word = codes >= 0
         codes += offsets[:-1, None]
