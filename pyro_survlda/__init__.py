@@ -5,29 +5,42 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pyro_survlda.estimator import SurvLDA
+    from pyro_survlda.guides import SurvLDAGuide, start_guide
+    from pyro_survlda.model import SurvLDAModel
     from pyro_survlda.reader import read_table
     from pyro_survlda.simulation import simulate
     from pyro_survlda.survival.aft import aft_log_likelihood
     from pyro_survlda.survival.cox import cox_log_likelihood
+    from pyro_survlda.tensors import Cohort, Layout
     from pyro_survlda.words.events import EventWords
 
 __all__ = [
+    "Cohort",
     "EventWords",
+    "Layout",
     "SurvLDA",
+    "SurvLDAGuide",
+    "SurvLDAModel",
     "aft_log_likelihood",
     "cox_log_likelihood",
     "read_table",
     "simulate",
+    "start_guide",
 ]
 
 # Names load on first use, so that `pyro-survlda --help` does not wait for torch.
 _HOMES = {
+    "Cohort": "tensors",
     "EventWords": "words.events",
+    "Layout": "tensors",
     "SurvLDA": "estimator",
+    "SurvLDAGuide": "guides",
+    "SurvLDAModel": "model",
     "aft_log_likelihood": "survival.aft",
     "cox_log_likelihood": "survival.cox",
     "read_table": "reader",
     "simulate": "simulation",
+    "start_guide": "guides",
 }
 _SUBMODULES = ("datasets", "metrics")
 

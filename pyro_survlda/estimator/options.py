@@ -3,6 +3,7 @@
 import copy
 import difflib
 import math
+import re
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -14,6 +15,7 @@ from pyro.infer import ELBO
 from pyro.optim import PyroOptim
 from torch import Tensor, nn
 
+from pyro_survlda.arguments import positive_number, whole_number
 from pyro_survlda.guides import AMORTIZERS, LinearAmortizer, ModuleAmortizer
 from pyro_survlda.inference.problem import N_FOLDS
 from pyro_survlda.inference.search import Grid
@@ -56,12 +58,6 @@ def component(option: str, value: Any) -> Any:
     )
 
 
-def whole_number(option: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise ValueError(f"{option} must be a whole number of at least {least}; got {value!r}.")
-    return int(value)
-
-
 def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
     def values(option: str, given: Any, kind: type, least: int, most: float) -> list[Any] | None:
         if isinstance(given, str) and given == "auto":
@@ -86,9 +82,7 @@ def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
 
 
 def read_alpha(alpha: Any) -> float:
-    if not isinstance(alpha, Real) or not 0 < float(alpha) < math.inf:
-        raise ValueError(f"alpha must be a positive number; got {alpha!r}.")
-    return float(alpha)
+    return positive_number("alpha", alpha)
 
 
 def read_training(elbo: Any, optimizer: Any, n_steps: Any) -> Training:
@@ -109,6 +103,12 @@ def read_seed(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
     return whole_number("random_state", random_state, 0) % 2**62
+
+
+def read_jobs(n_jobs: Any) -> int | None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of workers, or -1 for all; got {n_jobs!r}.")
+    return None if n_jobs is None else int(n_jobs)
 
 
 def read_device(name: Any) -> torch.device:
@@ -149,7 +149,8 @@ def require_supported(survival: SurvivalModel, cohort: Cohort, grid: Grid) -> No
     if searching and n_events < N_FOLDS:
         raise ValueError(
             f"The data has {n_events} events, and choosing settings by cross-validation needs at "
-            f"least {N_FOLDS} events. Add data, or give one number each for n_topics, eta and penalty."
+            f"least {N_FOLDS} events. Add data, or give one number each for n_topics, eta and "
+            "penalty."
         )
     if len(cohort) < 2:
         raise ValueError("The data has 1 usable row; a fit needs at least 2.")
@@ -162,6 +163,11 @@ def read_seed_words(seed_words: Any, vocabulary: pd.DataFrame, grid: Grid) -> Te
     if not isinstance(seed_words, Mapping) or not all(isinstance(n, str) for n in seed_words):
         raise ValueError(
             f"seed_words must be like {{'renal': ['dialysis = yes']}}; got {seed_words!r}."
+        )
+    if taken := [name for name in seed_words if re.fullmatch(r"topic_\d+|\s*", name)]:
+        raise ValueError(
+            f"seed_words names a topic {taken[0]!r}. Names like topic_0 number the free topics by "
+            "their risk, and a name cannot be blank; say what the topic is about."
         )
     if grid.n_topics and min(grid.n_topics) < len(seed_words):
         raise ValueError(f"seed_words names {len(seed_words)} topics, so n_topics needs as many.")

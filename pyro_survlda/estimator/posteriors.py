@@ -11,15 +11,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pyro_survlda.containers import Groups, to_container
 from pyro_survlda.estimator.fitted import Fitted
 from pyro_survlda.estimator.options import named, whole_number
 from pyro_survlda.inference import posteriors
-from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.isolation import isolated, one_thread
 from pyro_survlda.inference.parallel import Workers
 from pyro_survlda.inference.posteriors import Draws, Request
 from pyro_survlda.tensors import Cohort
 
-_MOST_WEIGHTS = 250_000_000  # draws x subjects x topics
+_MOST_VALUES = 250_000_000
+_WARMUP = 90
 _MOST_WORD_CELLS = 30_000_000  # draws x subjects x words; replicated words are thinned to fit
 
 
@@ -33,7 +35,7 @@ class _Method:
 
 _METHODS = {
     "svi": _Method(posteriors.by_svi, 1000, True, "the guide's own β, which shaped the topics"),
-    "nuts": _Method(posteriors.by_nuts, 300, False, "the effect of the latent topic weights"),
+    "nuts": _Method(posteriors.by_nuts, 200, False, "the effect of the latent topic weights"),
     "bootstrap": _Method(
         posteriors.by_bootstrap, 100, True, "the sampling variation of the guide's own β"
     ),
@@ -51,14 +53,16 @@ class Posteriors(Fitted):
         The draws are independent, so R-hat and ESS say nothing about them.
         """
         result, draws = self._result, whole_number("draws", draws, 1)
+        subjects = None if X is None else result.inputs.read(X)
+        if subjects is not None and not len(subjects):
+            raise ValueError("X has no rows; leave it out for the draws of beta alone.")
+        self._require_room(draws, 1 if subjects is None else len(subjects))
         spread = torch.tensor(result.figures.coef_spread)
         with isolated(result.seed, spread.device), torch.no_grad():
             noise = torch.randn(draws, spread.shape[1], dtype=spread.dtype)
             beta = torch.tensor(result.figures.coef) + noise @ spread.T
             chain, observed = Draws(beta, torch.empty(0), {}), None
-            if X is not None:
-                subjects = result.inputs.read(X)
-                self._require_room(draws, len(subjects))
+            if subjects is not None:
                 observed = subjects.index, subjects.cohort()
                 sites, weights = posteriors.guide_draws(result.guide, observed[1], draws)
                 chain = Draws(beta, weights, sites)
@@ -66,6 +70,7 @@ class Posteriors(Fitted):
         notes = {"method": "cross-fitted", "estimates": estimates, "tempered": 0}
         return self._container([chain], observed, notes)
 
+    @one_thread()
     def infer(
         self,
         X: Any,
@@ -84,17 +89,25 @@ class Posteriors(Fitted):
         method : "svi", "nuts" or "bootstrap"
             "nuts" samples the untempered posterior. The other two count each outcome η times and
             reuse the outcomes that shaped the topics; they say so in `attrs` and in a warning.
-        draws : per chain. By default 1000 for "svi", 300 for "nuts" and 100 for "bootstrap".
-        chains, warmup : for "nuts". `warmup` defaults to `draws`, up to 300.
+        draws : per chain. By default 1000 for "svi", 200 for "nuts" and 100 for "bootstrap".
+        chains, warmup : for "nuts". `warmup` defaults to twice `draws`, up to 90.
         """
         result, chosen = self._result, named("method", method, _METHODS)
         draws = whole_number("draws", chosen.n_draws if draws is None else draws, 1)
-        warmup = whole_number("warmup", min(draws, 300) if warmup is None else warmup, 0)
+        warmup = whole_number("warmup", min(2 * draws, _WARMUP) if warmup is None else warmup, 0)
+        chains = whole_number("chains", chains, 1)
         subjects, outcomes = result.inputs.read_with_outcomes(X, y)
         subjects.require_known_strata()
-        self._require_room(draws * (1 if chosen.tempered else chains), len(subjects))
+        if not outcomes.event.any():
+            raise ValueError("The data has no events, so it says nothing about beta.")
+        n_words = 0 if method == "svi" else self._model.layout.n_words
+        self._require_room(draws * (1 if chosen.tempered else chains), len(subjects) + n_words)
         cohort = subjects.cohort(outcomes)
-        chains = whole_number("chains", chains, 1)
+        if method == "nuts" and len(cohort) * n_words > _MOST_VALUES:
+            raise ValueError(
+                f"NUTS reads all {len(cohort):,} subjects x {n_words:,} words at each step, which "
+                f"is past the limit of {_MOST_VALUES:,}. Use to_arviz, or fewer subjects."
+            )
         request = Request(result.guide, cohort, result.seed, draws, chains, warmup)
         with Workers(request, self.n_jobs, lambda: None) as workers:
             found = chosen.run(request, workers)
@@ -104,19 +117,19 @@ class Posteriors(Fitted):
         notes["tempered"] = int(chosen.tempered)
         if chosen.tempered:
             notes["warning"] = (
-                f"The {method} draws are tempered (eta = {eta:g}) and penalised, on topics that have "
-                "seen these outcomes. They are not a posterior; report the intervals of summary()."
+                f"The {method} draws are tempered (eta = {eta:g}) and penalised, on topics that "
+                "have seen these outcomes. They are not a posterior; report summary()'s intervals."
             )
-            warnings.warn(str(notes["warning"]), stacklevel=2)
+            warnings.warn(str(notes["warning"]), stacklevel=3)
         elif n_divergent := sum(int(c.diverging.sum()) for c in found if c.diverging is not None):
-            warnings.warn(f"NUTS had {n_divergent} divergences; try a longer warmup.", stacklevel=2)
+            warnings.warn(f"NUTS had {n_divergent} divergences; try a longer warmup.", stacklevel=3)
         return self._container(found, (subjects.index, cohort), notes)
 
-    def _require_room(self, n_draws: int, n_subjects: int) -> None:
-        if n_draws * n_subjects * self.n_topics_ > _MOST_WEIGHTS:
+    def _require_room(self, n_draws: int, per_topic: int) -> None:
+        if n_draws * per_topic * self.n_topics_ > _MOST_VALUES:
             raise ValueError(
-                f"{n_draws:,} draws of {n_subjects:,} subjects' weights is past the limit of "
-                f"{_MOST_WEIGHTS:,} values. Ask for fewer draws, or pass fewer subjects."
+                f"{n_draws:,} draws of {per_topic * self.n_topics_:,} values each is past the "
+                f"limit of {_MOST_VALUES:,}. Ask for fewer draws, or pass fewer subjects."
             )
 
     def _container(
@@ -137,14 +150,16 @@ class Posteriors(Fitted):
             groups["prior"] = {"beta": stacked([prior], "topic")}
             if observed is not None:
                 index, cohort = observed
-                labels["subject"] = list(map(str, index)) if index.nlevels > 1 else index.to_numpy()
+                if index.is_unique:  # ArviZ selects by label, so repeated ones become positions
+                    plain = index.dtype.kind in "iuf"
+                    labels["subject"] = index.to_numpy() if plain else list(map(str, index))
                 weights = [chain.weights for chain in chains]
                 groups["posterior"]["topic_weights"] = stacked(weights, "subject", "topic")
                 groups |= self._word_groups(chains, cohort)
         notes = notes | {"inference_library": "pyro-survlda", "version": version("pyro-survlda")}
-        return _to_container(groups, labels, notes)
+        return to_container(groups, labels, notes)
 
-    def _word_groups(self, chains: list[Draws], cohort: Cohort) -> dict[str, Any]:
+    def _word_groups(self, chains: list[Draws], cohort: Cohort) -> Groups:
         """Observed and replicated words, for as many draws as fit in memory; none if none do."""
         cells = len(chains) * len(cohort) * cohort.counts.shape[1]
         if cells > 4 * _MOST_WORD_CELLS:
@@ -164,19 +179,3 @@ class Posteriors(Fitted):
             },
             "observed_data": {"words": (dims, counts)},
         }
-
-
-def _to_container(groups: dict[str, Any], labels: dict[str, Any], notes: dict[str, Any]) -> Any:
-    import arviz
-    import xarray
-
-    datasets = {}
-    for name, variables in groups.items():
-        data = xarray.Dataset(variables, attrs=notes)
-        coordinates = {
-            dim: labels.get(str(dim), np.arange(size)) for dim, size in data.sizes.items()
-        }
-        datasets[name] = data.assign_coords(coordinates)
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(attrs=notes, **datasets)
-    return xarray.DataTree.from_dict({"/": xarray.Dataset(attrs=notes), **datasets})

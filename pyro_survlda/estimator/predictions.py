@@ -11,11 +11,10 @@ import torch
 from pyro_survlda import metrics
 from pyro_survlda.estimator.fitted import Fitted
 from pyro_survlda.estimator.inputs import Subjects
+from pyro_survlda.estimator.limits import require_room_for_result
 from pyro_survlda.metrics.inputs import check_prob
 from pyro_survlda.words.names import as_list, select_columns
 from pyro_survlda.words.outcomes import Outcomes
-
-MOST_CELLS = 500_000_000  # 4 GB of results
 
 
 def normal_quantile(prob: float) -> float:
@@ -69,9 +68,10 @@ class Predictions(Fitted):
             factor = (reach * variance.sqrt()).clamp(max=500).exp()
             hazards = torch.stack([hazard[0], hazard[0] * factor, hazard[0] / factor])
             bands[:, rows] = (-hazards).exp().numpy()
-        values = dict(zip(("survival", "lower", "upper"), bands.reshape(3, -1), strict=True))
+        values = dict(zip(("survival", "lower", "upper"), map(np.ravel, bands), strict=True))
         subject = subjects.index.to_flat_index().repeat(len(grid))
-        return pd.DataFrame({"subject": subject, "time": np.tile(grid, len(subjects)), **values})
+        time = np.tile(grid.numpy(), len(subjects))
+        return pd.DataFrame({"subject": subject, "time": time, **values}, copy=False)
 
     def predict_cumulative_incidence(
         self, X: Any, times: Any = None, cause: Any = None
@@ -111,7 +111,7 @@ class Predictions(Fitted):
     def predict_words(self, X: Any) -> pd.DataFrame:
         """Subjects x words: each subject's word probabilities."""
         subjects, words = self._result.inputs.read(X), self._words
-        _require_room(len(subjects), len(words), "words")
+        require_room_for_result(len(subjects), len(words), "words")
         sites, result = self._result.guide.estimates(), np.empty((len(subjects), len(words)))
         sites = {name: value.double() for name, value in sites.items()}
         for rows, cohort, weights in self._chunks(subjects, len(words)):
@@ -169,21 +169,15 @@ class Predictions(Fitted):
     def _grid(self, subjects: Subjects, times: Any, n_values: int = 1) -> torch.Tensor:
         subjects.require_known_strata()
         try:
-            grid = np.array(self._result.times if times is None else times, dtype=float, ndmin=1)
+            grid = np.atleast_1d(self._result.times if times is None else times)
+            # NumPy would read a date or a time span as a count of nanoseconds.
+            grid = grid.astype(float) if grid.dtype.kind not in "mM" else np.array([np.nan])
         except (TypeError, ValueError):
             grid = np.array([np.nan])
         if grid.ndim != 1 or not len(grid) or not (np.isfinite(grid) & (grid >= 0)).all():
             raise ValueError(f"times must be finite numbers, none negative; got {times!r}.")
-        _require_room(len(subjects), n_values * len(grid), "values")
+        require_room_for_result(len(subjects), n_values * len(grid), "values")
         return torch.from_numpy(grid)
-
-
-def _require_room(n_subjects: int, width: int, what: str) -> None:
-    if n_subjects * width > MOST_CELLS:
-        raise ValueError(
-            f"{n_subjects:,} subjects x {width:,} {what} is past the limit of {MOST_CELLS:,} "
-            "cells for one result. Ask for fewer times, or for fewer subjects at once."
-        )
 
 
 def _design(subjects: Subjects, outcomes: Outcomes) -> dict[str, Any]:
@@ -195,7 +189,10 @@ def _existing_score(X: Any, compare: Any) -> np.ndarray:
     if not pd.api.types.is_list_like(compare):
         [compare] = select_columns(X, [compare], "compare")
     elif isinstance(compare, pd.Series) and isinstance(X, pd.DataFrame):
-        compare = compare if compare.index.equals(X.index) else compare.reindex(X.index)
+        if not compare.index.equals(X.index):
+            if not compare.index.is_unique or not X.index.isin(compare.index).any():
+                raise ValueError("compare cannot be matched to X by label; give it X's index.")
+            compare = compare.reindex(X.index)
     if len(compare) != np.shape(X)[0]:
         raise ValueError(f"compare has {len(compare)} values, but X has {np.shape(X)[0]} rows.")
     return np.asarray(compare)

@@ -4,15 +4,17 @@ import os
 from dataclasses import fields
 from typing import Any
 
+import torch
+
 from pyro_survlda.estimator import model_file, options
 from pyro_survlda.estimator.inputs import Inputs
 from pyro_survlda.estimator.result import Result, TopicFigures
-from pyro_survlda.guides import Penalty, SurvLDAGuide
+from pyro_survlda.guides import ModuleAmortizer, Penalty, SurvLDAGuide
 from pyro_survlda.guides.guide import GuideInput
 from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
-from pyro_survlda.tensors import Layout
+from pyro_survlda.tensors import Cohort, Features, Layout
 
 _RECORDS = {"survival": Refit, "stability": Stability, "figures": TopicFigures}
 # These describe the machine that trained, not the model.
@@ -22,6 +24,8 @@ _LOCAL_PARAMETERS = ("device", "n_jobs")
 def save(
     path: str | os.PathLike[str], result: Result, parameters: dict[str, Any], extras: dict[Any, Any]
 ) -> None:
+    if unfit := [name for name, value in extras.items() if not _is_plain(value)]:
+        raise ValueError(f"extras must be plain values and arrays, which {unfit} are not.")
     guide, state = result.guide, _fields(result)
     model, reader = guide.model, _fields(guide.reader)
     parts = {"topics": model.topics, "survival": model.survival, "guide": reader.pop("amortizer")}
@@ -33,6 +37,8 @@ def save(
         "values": guide.values(),
         "precision": guide.penalty and guide.penalty.precision,
     }
+    if isinstance(parts["guide"], ModuleAmortizer):
+        state["guide"]["probe"] = _probe(guide)
     kept = {
         name: value
         for name, value in parameters.items()
@@ -62,10 +68,26 @@ def load(
     model = SurvLDAModel(layout, parts["topics"], parts["survival"], state["setting"]["eta"])
     reader = GuideInput(parts["guide"], **saved["reader"])
     state["guide"] = SurvLDAGuide(model, reader, saved["values"], Penalty(saved["precision"]))
+    if "probe" in saved and not _gives(state["guide"], saved["probe"]):
+        raise ValueError(f"This guide is not the network that {path} was fitted with.")
     state |= {name: record(**state[name]) for name, record in _RECORDS.items()}
     state["inputs"] = Inputs.from_state(state["inputs"])
     state["history"] = state["history"].rename_axis("step")
     return Result(**state), parameters, content["extras"]
+
+
+@torch.no_grad()
+def _probe(guide: SurvLDAGuide) -> torch.Tensor:
+    """The guide's output for two made-up subjects, by which a user's network is known again."""
+    features = torch.arange(2 * guide.reader.centre.shape[1]).view(2, -1).sin()
+    return guide.log_weights(Cohort(None, Features(features)))
+
+
+def _gives(guide: SurvLDAGuide, expected: torch.Tensor) -> bool:
+    try:
+        return torch.allclose(_probe(guide), expected, rtol=1e-3, atol=1e-3)
+    except (KeyError, RuntimeError):  # its parameters have other names or shapes
+        return False
 
 
 def _fields(record: Any) -> dict[str, Any]:

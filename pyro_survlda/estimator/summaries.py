@@ -110,6 +110,8 @@ class Summaries(Fitted):
     def rename_topics(self, names: Any) -> Self:
         """Name the topics, by a list in their order or a mapping from their present names."""
         result = self._result
+        if isinstance(names, pd.Series) and names.index.isin(result.names).any():
+            names = names.to_dict()
         if isinstance(names, Mapping):
             if unknown := [name for name in names if name not in result.names]:
                 raise ValueError(f"There is no topic {quote(unknown)}; there are {result.names}.")

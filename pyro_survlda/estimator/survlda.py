@@ -174,7 +174,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         )
         training = options.read_training(self.elbo, self.optimizer, self.n_steps)
         alpha, seed = options.read_alpha(self.alpha), options.read_seed(self.random_state)
-        device = options.read_device(self.device)
+        device, n_jobs = options.read_device(self.device), options.read_jobs(self.n_jobs)
 
         if sparse.issparse(X):  # its shape is free to read, and its columns are not
             require_room_to_fit(*X.shape, grid)
@@ -199,7 +199,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
             template = SurvLDAModel(layout, topics, survival)
             worded = torch.isin(groups, torch.as_tensor(inputs.words.word_groups, device=device))
             problem = Problem.prepare(placed, groups, worded, template, amortizer, training, seed)
-            with Workers(problem, self.n_jobs, bar.update) as workers:
+            with Workers(problem, n_jobs, bar.update) as workers:
                 found = fitting.fit(problem, grid, rule, workers)
             guided = list(self.seed_words or ())
             rows = pd.Series(outcomes.rows, subjects.index)
@@ -207,7 +207,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         self._open_guide, self._extras = None, None
         notes = zip(self._result.names, self._notes(), strict=True)
         if flagged := [f"{name}: {note}" for name, note in notes if note]:
-            warnings.warn(f"Fewer topics may do ({'; '.join(flagged)}).", stacklevel=2)
+            warnings.warn(f"Fewer topics may do ({'; '.join(flagged)}).", stacklevel=3)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **outcome: Any) -> pd.DataFrame:
@@ -255,4 +255,4 @@ def _warn_of_leaks(columns: pd.DataFrame) -> None:
     leaks = columns[(columns["use"] == "left out") & columns["reason"].str.startswith("gives away")]
     if len(leaks):
         named = "; ".join(f"{label!r} {reason}" for label, reason in leaks["reason"].items())
-        warnings.warn(f"Left out: {named}.", stacklevel=3)
+        warnings.warn(f"Left out: {named}.", stacklevel=4)

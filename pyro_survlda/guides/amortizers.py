@@ -82,7 +82,8 @@ class ModuleAmortizer(LinearAmortizer):
         inputs = features.to_dense()
         shape = inputs.shape[1], parameters["offset"].shape[-1]
         if shape not in self._modules:
-            with torch.random.fork_rng(devices=[]):  # only its structure is used
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(0)  # so that random buffers are the same again
                 self._modules[shape] = self.build(*shape).eval()
         module = self._modules[shape].to(inputs.device)
         own = {name: parameters[_flat(name)] for name, _ in module.named_parameters()}

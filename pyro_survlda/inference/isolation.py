@@ -13,13 +13,23 @@ _TURN = threading.RLock()
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Run torch on one thread: on these small tensors, more are far slower on a busy machine."""
-    before = torch.get_num_threads()
+    """Run torch on one thread: on these small tensors, more are far slower on a busy machine.
+
+    A caller's float64 default and inference mode are set aside too.
+    """
+    before, dtype, tracking = (
+        torch.get_num_threads(),
+        torch.get_default_dtype(),
+        torch.is_grad_enabled(),
+    )
     torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
     try:
-        yield
+        with torch.inference_mode(False), torch.set_grad_enabled(tracking):
+            yield
     finally:
         torch.set_num_threads(before)
+        torch.set_default_dtype(dtype)
 
 
 @contextmanager

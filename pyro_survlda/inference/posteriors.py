@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import torch
-from pyro.infer import MCMC, NUTS, Predictive
+from pyro.infer import Predictive
 from torch import Tensor
 from torch.distributions import biject_to
 
@@ -14,13 +14,13 @@ from pyro_survlda.inference.alignment import match, word_profiles
 from pyro_survlda.inference.batches import Batches
 from pyro_survlda.inference.effects import topic_effects
 from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.nuts import sample_chain
 from pyro_survlda.inference.parallel import Workers
 from pyro_survlda.inference.refit import fit_survival_afterwards
 from pyro_survlda.inference.training import Training
 from pyro_survlda.tensors import Cohort, Sites
 
 _CHUNK_CELLS = 5_000_000
-_TREE_DEPTH = 6
 _BOOTSTRAP_STEPS = 60
 
 
@@ -121,17 +121,11 @@ def _chain(request: Request, number: int) -> Draws:
             name: biject_to(prior.support).inv(sites[name])
             for name, prior in global_priors(model).items()
         }
+        start = {name: value + 0.01 * torch.randn_like(value) for name, value in start.items()}
         log_weights = weights.clamp(min=1e-12).log()
         start["log_weights"] = log_weights - log_weights.mean(-1, keepdim=True)
-        start = {name: (v + 0.01 * torch.randn_like(v)).contiguous() for name, v in start.items()}
-        kernel = NUTS(model, max_plate_nesting=2, max_tree_depth=_TREE_DEPTH, step_size=0.05)
-        sampler = MCMC(
-            kernel, request.n_draws, request.n_warmup, initial_params=start, disable_progbar=True
-        )
-        sampler.run(cohort)
-        samples = {name: value[:, 0] for name, value in sampler.get_samples().items()}
-        diverging = torch.zeros(request.n_draws, dtype=torch.bool)
-        diverging[sampler._diagnostics[0]["divergences"]] = True
+        samples, diverging = sample_chain(model, cohort, start, request.n_draws, request.n_warmup)
+        samples = {name: value[:, 0] for name, value in samples.items()}
         weights = topic_softmax(samples.pop("log_weights"))
         samples |= condition(model.topics, model.layout, samples)[0]
         found = _aligned(request, samples, weights, cohort.subject_weights)
@@ -139,10 +133,14 @@ def _chain(request: Request, number: int) -> Draws:
 
 
 def _resample(request: Request, block: range) -> Draws:
-    """Continue the fit under Dirichlet weights on the subjects, a replica per draw."""
+    """Continue the fit under Dirichlet weights on the subjects, a replica per draw.
+
+    All blocks train on the same minibatches and noise, so draws differ by their weights alone.
+    """
     guide, cohort = request.guide, request.cohort
-    with isolated(request.seed + block.start, cohort.device):
+    with isolated(request.seed + 1 + block.start, cohort.device):
         draws = cohort.subject_weights.new_empty(len(block), len(cohort)).exponential_()
+    with isolated(request.seed, cohort.device):
         counted = cohort.subject_weights * draws / draws.mean(1, keepdim=True)
         eta = counted.new_full((len(block),), float(guide.model.eta))
         replicas = guide.replicas(torch.zeros(len(block), dtype=torch.long), eta, guide.penalty)
