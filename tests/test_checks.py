@@ -158,7 +158,11 @@ def test_noise_is_no_better_than_chance():
 def test_checks_honour_the_design(options):
     random, n = np.random.default_rng(4), 1200
     data = simulate(n, 3, beta=0).data.assign(age=random.normal(size=n), site=np.arange(n) % 2)
-    data = data.assign(start=random.exponential(0.3, n), w=random.uniform(0.3, 2, n), event=1)
+    data = data.assign(
+        start=random.exponential(0.6, n) * (random.random(n) < 0.6),
+        w=random.uniform(0.3, 2, n),
+        event=1,
+    )
     data["time"] = data["start"] + random.exponential(np.exp(-data["age"] - data["site"]))
     model = SurvLDA(**QUICK, **options, adjust_for=["age"], strata=["site"])
     model.fit(data, **OUTCOME, entry_col="start", weights_col="w")
