@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 
 from pyro_survlda.plots import style
+from pyro_survlda.plots.rows import telling_first
 from pyro_survlda.plots.text import label, literal, ratio
 
 if TYPE_CHECKING:
@@ -13,8 +14,13 @@ if TYPE_CHECKING:
 
 def plot_coefficients(model: "SurvLDA", ax: style.Target = None, prob: float = 0.95) -> Axes:
     summary = model.summary(prob)
-    top = model.top_words(2).groupby("topic")["word"].agg(list)
-    ax = style.axes(ax, 8, 1.1 + 0.42 * len(summary))
+    top = telling_first(model.top_words()).groupby("topic")["word"].agg(list)
+    labels = [
+        f"{label(name, 44)}\n{', '.join(label(word, 28) for word in top[name][:2])}"
+        for name in summary.index
+    ]
+    longest = max(len(line) for text in labels for line in text.split("\n"))
+    ax = style.axes(ax, 6.4 + style.LETTER_INCHES * longest, 1.1 + 0.42 * len(summary))
     ax.axvline(0, color=style.GREY, lw=0.8)
     for row, (_, topic) in enumerate(summary.iterrows()):
         colour = style.GREY
@@ -26,10 +32,6 @@ def plot_coefficients(model: "SurvLDA", ax: style.Target = None, prob: float = 0
         hazard_ratio = ratio(topic["hr"], topic["hr_lower"], topic["hr_upper"])
         _table_row(ax, row, hazard_ratio, f"{topic['stability']:.0%}")
     _table_row(ax, -0.8, "Hazard ratio per SD", "Stability", fontweight="bold")
-    labels = [
-        f"{label(name)}\n{', '.join(label(word, 22) for word in top[name])}"
-        for name in summary.index
-    ]
     ax.set_yticks(range(len(summary)), labels, **literal(8.5))
     ax.set_ylim(len(summary) - 0.5, -0.6)
     ax.set_xlabel(f"β, against the average subject ({100 * prob:g}% interval)")

@@ -27,25 +27,26 @@ def plot_km(
     dominant = weights.to_numpy().argmax(1)
     topics = np.flatnonzero(np.bincount(dominant) >= fewest)
     end = outcomes["time"].max() if grid is None else grid[-1]
-    ticks = np.array(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end or 1))
+    ticks = np.array(MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end or 1))
     ticks = ticks[ticks <= end]
-    ax = style.axes(ax, 7 if len(topics) <= 5 else 8.6, 4.3 + len(topics) * _TABLE_ROW / 72)
+    names = [label(name, 30) for name in weights.columns[topics]]
+    margin = style.LETTER_INCHES * max(map(len, names)) + style.legend_inches(names)
+    ax = style.axes(ax, 6.4 + margin, 4.3 + len(topics) * _TABLE_ROW / 72)
     style.survival_axes(ax, end)
     ax.set_xticks(ticks)
     _table_row(ax, -1, "At risk", [], fontweight="bold")
 
     looks, lines = style.line_styles(weights.shape[1]), []
-    names = [label(name, 24) for name in weights.columns[topics]]
     for row, (topic, name) in enumerate(zip(topics, names, strict=True)):
         group, look = outcomes[dominant == topic], looks[topic]
         times = _step_times(group) if grid is None else grid[grid <= group["time"].max()]
         known = read_outcomes(
             group["time"], group["event"], group.get("entry"), None, group.get("weight")
         )
-        survival, *edges = kaplan_meier(known, times, style.REACH_95)
+        survival, lower, upper = kaplan_meier(known, times, style.REACH_95)
         lines += ax.step(times, survival, where="post", **look)
         if len(topics) <= _MOST_BANDS:
-            ax.fill_between(times, *edges, step="post", color=look["color"], alpha=0.15, lw=0)
+            ax.fill_between(times, lower, upper, step="post", color=look["color"], alpha=0.15, lw=0)
         _table_row(ax, row, name, [(tick, _at_risk(group, tick)) for tick in ticks])
     style.legend(ax, lines, names, title="Largest topic")
     return ax

@@ -4,20 +4,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
 from pyro_survlda.plots import style
 from pyro_survlda.plots.rows import choose_rows
-from pyro_survlda.plots.text import label, literal, signed
+from pyro_survlda.plots.text import label, literal, signed, wrapped
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
 
 _MOST_UPRIGHT = 6  # with more topics, their labels are turned on their side
-_ROW_INCHES, _LETTER_INCHES = 0.15, 0.066
+_ROW_INCHES = 0.15
 _N_TOP = 10
+# The blue half stops early, or the many words that a topic lacks would outshine those it has.
+_COLOURS = ListedColormap(
+    colormaps["RdBu_r"](np.interp(range(255), [0, 127, 254], [0.18, 0.5, 0.93]))
+)
 
 
 def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None = None) -> Axes:
@@ -28,22 +34,23 @@ def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None
     log_ratios = np.log(probabilities / vocabulary["frequency"].to_numpy())
     prose = vocabulary["column"].isin(uses.index[uses == "text"]).to_numpy()
     words, blocks = choose_rows(log_ratios, vocabulary, prose, max_words)
-    names = [label(word, 40) for word in vocabulary["word"].to_numpy()[words]]
+    names = [label(word, 48) for word in vocabulary["word"].to_numpy()[words]]
 
     n_topics, upright = len(summary), len(summary) <= _MOST_UPRIGHT
-    width = (1.15 if upright else 0.3) * n_topics + _LETTER_INCHES * max(map(len, names)) + 1.9
+    width = (1.15 if upright else 0.3) * n_topics + style.LETTER_INCHES * max(map(len, names)) + 1.9
     ax = style.axes(ax, width, _ROW_INCHES * max(len(words), 20) + (1.3 if upright else 2.3))
     shown = log_ratios[:, words].T
-    # A few extreme cells would wash out the rest.
-    reach = float(np.clip(np.quantile(abs(shown), 0.95), np.log(2), np.log(64)))
+    # The red side sets the scale: a word that a topic lacks can be any number of times rarer.
+    reach = float(np.clip(np.quantile(shown.max(0), 0.75), np.log(4), np.log(32)))
     image = ax.imshow(
-        shown, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="none"
+        shown, cmap=_COLOURS, vmin=-reach, vmax=reach, aspect="auto", interpolation="none"
     )
     ax.grid(False)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0, labeltop=True, labelbottom=False)
-    ax.hlines(np.flatnonzero(np.diff(blocks)) + 0.5, -0.5, n_topics - 0.5, "white", lw=2.2)
     ax.vlines(np.arange(1, n_topics) - 0.5, -0.5, len(words) - 0.5, "white", lw=2.2)
+    edges = np.r_[-1, np.flatnonzero(np.diff(blocks)), len(words) - 1] + 0.5
+    ax.hlines(edges, -0.5, n_topics - 0.5, style.INK, lw=0.7, clip_on=False)
     ax.set_yticks(range(len(words)), names, **literal(8))
     _label_topics(ax, summary, upright)
     part = "" if len(words) == len(vocabulary) else f"\n{len(words)} of {len(vocabulary):,} words"
@@ -62,11 +69,11 @@ def _label_topics(ax: Axes, summary: pd.DataFrame, upright: bool) -> None:
         beta, stability = f"β = {signed(topic['coef'])}", f"stability {topic['stability']:.0%}"
         interval = f"({signed(topic['lower'])}, {signed(topic['upper'])})"
         if upright:
-            labels.append("\n".join([label(name, 17), beta, interval, stability]))
+            labels.append("\n".join([wrapped(name, 17, 3), beta, interval, stability]))
         else:
-            labels.append(f"{label(name, 16)}, {stability}\n{beta} {interval}")
-    turn = {"rotation": 0 if upright else 90, "multialignment": "center" if upright else "left"}
-    ax.set_xticks(range(len(summary)), labels, **turn, **literal(8.5 if upright else 7.5))
+            labels.append(f"{label(name, 28)}, {stability}\n{beta} {interval}")
+    font = literal(8.5) if upright else literal(7.5) | {"rotation": 90, "multialignment": "left"}
+    ax.set_xticks(range(len(summary)), labels, **font)
     for text, stability in zip(ax.get_xticklabels(), summary["stability"], strict=True):
         if stability < style.STABLE:
             text.set(color=style.GREY, fontstyle="italic")

@@ -1,10 +1,16 @@
-"""Which words the heatmap shows, and in what order."""
+"""Which words are shown, and in what order."""
 
 import numpy as np
 import pandas as pd
 
 _ALL_FIT, _USUAL_ROWS, _ROWS_PER_TOPIC = 80, 56, 3
 _LARGEST_WHOLE_COLUMN = 7  # five bins, a common value and "missing"
+
+
+def telling_first(top_words: pd.DataFrame) -> pd.DataFrame:
+    """Top words by what they add to their topic's divergence, so that rare ones come last."""
+    divergence = top_words["probability"] * np.log(top_words["relative_frequency"])
+    return top_words.iloc[np.argsort(-divergence.to_numpy(), kind="stable")]
 
 
 def choose_rows(
@@ -31,8 +37,9 @@ def choose_rows(
     if n_words <= room:
         return np.arange(n_words), np.where(alone, -1, columns)
 
-    # A column is shown whole only if that leaves every topic its turn.
-    whole = ~alone & (sizes <= min(_LARGEST_WHOLE_COLUMN, room // n_topics + 2))
+    # Columns are shown whole only if that leaves every topic its turn, and many columns a place.
+    largest = min(_LARGEST_WHOLE_COLUMN, room // n_topics) if n_words <= 3 * room else 0
+    whole = ~alone & (sizes <= largest)
     chosen: set[int] = set()
     for word in _by_turns(log_ratios, vocabulary["frequency"].to_numpy(), room):
         wanted = np.flatnonzero(columns == columns[word]).tolist() if whole[word] else [word]

@@ -1,17 +1,18 @@
 """What the pictures share: axes, colours and legends."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.transforms import Affine2DBase, ScaledTranslation, Transform
 
 from pyro_survlda.plots.text import literal
 
 STABLE = 0.7  # a topic or word that comes back in a smaller share of refits is marked as unstable
 REACH_95 = 1.959964  # standard errors
+LETTER_INCHES = 0.07
 INK, GREY, FAINT = "#222222", "#6B6B6B", "#E3E3E3"
 BLUE, VERMILLION = "#0072B2", "#D55E00"
 
@@ -30,9 +31,10 @@ def axes(target: Target, width: float, height: float) -> Axes:
     if target is None:
         from matplotlib import pyplot
 
-        target = pyplot.figure(layout="constrained")
+        target = pyplot.figure()
     if isinstance(target, Figure):
         target.set_size_inches(width, height)
+        target.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
         target = target.add_subplot()
     if not isinstance(target, Axes):
         raise ValueError(f"ax must be one matplotlib Axes; got {type(target).__name__}.")
@@ -65,9 +67,15 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], **options:
         text.set(text=name, **literal())
 
 
+def legend_inches(names: Sequence[str]) -> float:
+    """The width that `legend` takes beside the axes."""
+    columns = -(-len(names) // _LEGEND_ROWS) * (len(names) > _MOST_INSIDE)
+    return columns * (0.7 + LETTER_INCHES * max(map(len, names)))
+
+
 def inches_from(ax: Axes, x: float, y: float) -> Transform:
     """Coordinates in inches from a point of the axes, so that a key keeps its size."""
-    return ax.figure.dpi_scale_trans + ScaledTranslation(x, y, ax.transAxes)
+    return ax.figure.dpi_scale_trans + ScaledTranslation(x, y, cast(Affine2DBase, ax.transAxes))
 
 
 def survival_axes(ax: Axes, end: float) -> None:

@@ -1,5 +1,6 @@
 """Predicted curves of given subjects."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
 
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES, _MOST_BARS = 4, 8, 100, 7
-_CURVE_SHARE = 0.62  # of the width, in the picture of one subject
+_CURVE_SHARE = 0.6  # of the width, in the picture of one subject
 
 
 def plot_survival(
@@ -64,7 +65,7 @@ def plot_subject(
             f"plot_subject takes one row; got {row.shape[0]}. For several, use plot_survival."
         )
     [curve], weights = _curves(model, row, times, prob), model.transform(row).iloc[0]
-    ax = style.axes(ax, 8, 3.9)
+    ax = style.axes(ax, 9, 4)
     _draw(ax, curve, True, color=style.INK)
     end = curve["time"].max() or 1
     style.survival_axes(ax, end)
@@ -86,7 +87,7 @@ def _topic_mix(ax: Axes, weights: pd.Series, summary: pd.DataFrame) -> None:
     ax.barh(places, weights.iloc[shown], 0.36, color=[looks[j]["color"] for j in shown])
     ax.plot(topics["mean_weight"], places, "D", ms=5, mfc="white", mec="black", clip_on=False)
     for place, (name, topic) in enumerate(topics.iterrows()):
-        text = f"{label(name, 18)}: {weights[name]:.0%}  (β = {signed(topic['coef'])})"
+        text = f"{label(name, 22)}: {weights[name]:.0%}  (β = {signed(topic['coef'])})"
         ax.text(0, place - 0.22, text, va="bottom", **literal(8.5))
     part = f", largest {len(shown)} of {len(summary)}" if len(shown) < len(summary) else ""
     widest = max(weights.max(), topics["mean_weight"].max())
@@ -111,7 +112,9 @@ def _as_rows(X: Any) -> Any:
 
 def _curves(model: "SurvLDA", X: Any, times: Any, prob: float) -> list[pd.DataFrame]:
     """A frame per subject, in order of time. On the default grid it starts at time 0."""
-    bands = model.predict_survival_interval(X, times, prob).drop(columns="subject")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # the caller has read these rows, and warned
+        bands = model.predict_survival_interval(X, times, prob).drop(columns="subject")
     start = pd.DataFrame({"time": [0.0], "survival": 1.0, "lower": 1.0, "upper": 1.0})
     curves = [bands.iloc[rows] for rows in np.arange(len(bands)).reshape(X.shape[0], -1)]
     if times is None:

@@ -1,5 +1,6 @@
 """Names and numbers as they are shown."""
 
+import textwrap
 import unicodedata
 from functools import cache
 from typing import Any
@@ -24,17 +25,22 @@ _UNSHOWN = dict.fromkeys(
 )
 
 
-def label(name: Any, most: int = 36) -> str:
+def label(name: Any, most: int) -> str:
     """A user's name on one line of at most `most` letters.
 
     The cut is in the middle, since a word such as `3 ≤ name < 5` has its values at both ends.
     """
     text = str(name).translate(_UNSHOWN).encode(errors="replace").decode()
-    if any(unicodedata.east_asian_width(letter) in "WF" for letter in text[:most]):
-        most = most * 2 // 3
+    most = _letters_in(most, text)
     if len(text) <= most:
         return text
     return f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def wrapped(name: Any, width: int, n_lines: int) -> str:
+    """A user's name on about `n_lines` lines of `width` letters."""
+    text = label(name, width * n_lines)
+    return textwrap.fill(text, _letters_in(width, text))
 
 
 def literal(size: float = 9) -> dict[str, Any]:
@@ -48,18 +54,23 @@ def signed(value: float, digits: int = 2) -> str:
 
 
 def rounded(value: float) -> str:
-    """Three significant figures or a whole number, with no exponent."""
-    if abs(value) >= 100:
+    """Four significant figures or a whole number, with no exponent."""
+    if abs(value) >= 1000:
         return f"{value:,.0f}"
-    return np.format_float_positional(value, precision=3, fractional=False, trim="-")
+    return np.format_float_positional(value, precision=4, fractional=False, trim="-")
 
 
 def ratio(estimate: float, lower: float, upper: float) -> str:
     """A hazard ratio and its interval, with more digits where two would show only `1.00`."""
-    spread = max(upper - lower, abs(estimate - 1), 1e-7)
-    digits = max(2, 1 - int(np.floor(np.log10(min(spread, 1) * 5))))
+    digits = next((d for d in range(2, 9) if upper - lower >= 3 * 10.0**-d), 2)
     shown = [f"{v:.{digits}f}" if v < 1000 else f"{v:.2g}" for v in (estimate, lower, upper)]
     return "{} ({} to {})".format(*shown)
+
+
+def _letters_in(width: int, text: str) -> int:
+    """East Asian letters are nearly twice as wide as Latin ones."""
+    wide = any(unicodedata.east_asian_width(letter) in "WF" for letter in text[:width])
+    return width * 5 // 9 if wide else width
 
 
 @cache

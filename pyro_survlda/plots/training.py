@@ -3,15 +3,16 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from pyro_survlda.plots import style
+from pyro_survlda.plots.text import rounded
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
 
 _SETTINGS = {"n_topics": "Topics", "eta": "η", "penalty": "Penalty"}
+_SMOOTHING_STEPS = 12
 _METRICS = {
     "concordance": "Held-out concordance, ± 1 standard error",
     "word_gain": "Held-out word gain (nats per word)",
@@ -32,7 +33,7 @@ def plot_search(model: "SurvLDA", ax: style.Target = None, metric: str = "concor
     kept = ranked.drop_duplicates([along, series]).sort_values("x")
 
     ax = style.axes(ax, 6.8, 4)
-    handles, names = [], [f"{_SETTINGS[series]} = {level:.3g}" for level in levels]
+    handles, names = [], [f"{_SETTINGS[series]} = {rounded(level)}" for level in levels]
     for level, look in zip(levels, style.line_styles(len(levels)), strict=True):
         rows = kept[kept[series] == level]
         handles += ax.plot(rows["x"], rows[metric], marker="o", ms=5, **look)
@@ -45,21 +46,24 @@ def plot_search(model: "SurvLDA", ax: style.Target = None, metric: str = "concor
     chosen = results[results["chosen"]]
     handles += ax.plot(chosen["x"], chosen[metric], "o", ms=13, mfc="none", mec="black")
     style.legend(ax, handles, [*names, "chosen"], loc="upper left", bbox_to_anchor=(1.01, 1))
-    ax.set_xticks(range(len(values)), [f"{value:.3g}" for value in values])
+    ax.set_xticks(range(len(values)), [rounded(value) for value in values])
     ax.set(xlim=(-0.5, len(values) - 0.5), xlabel=_SETTINGS[along], ylabel=_METRICS[metric])
     ax.margins(y=0.08)
     return ax
 
 
 def plot_history(model: "SurvLDA", ax: style.Target = None) -> Axes:
-    history: pd.DataFrame = model.history_
-    # The terms differ in size far more than they move.
-    change = (history - history.iloc[0]) / model.n_subjects_
+    history = model.history_
+    # Each step sees one minibatch, and the terms differ in size far more than they move.
+    window = int(np.clip(len(history) // 8, 1, _SMOOTHING_STEPS))
+    smooth = history.rolling(window).mean().rolling(window).mean().shift(1 - window).dropna()
+    change = (smooth - smooth.iloc[0]) / model.n_subjects_
     looks = [{"color": style.INK, "lw": 2}, *style.line_styles(change.shape[1] - 1)]
     ax = style.axes(ax, 6.4, 3.8)
     ax.axhline(0, color=style.FAINT, lw=1)
     lines = [ax.plot(change[term], **look)[0] for term, look in zip(change, looks, strict=True)]
     style.legend(ax, lines, list(change.columns), loc="upper left", bbox_to_anchor=(1.01, 1))
-    ax.set(xlabel="Step", ylabel="Change since the first step (nats per subject)")
+    ax.set_xlabel(f"Step (smoothed over {2 * window - 1})" if window > 1 else "Step")
+    ax.set_ylabel("Change since the start (nats per subject)")
     ax.margins(x=0)
     return ax

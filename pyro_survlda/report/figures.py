@@ -25,7 +25,7 @@ def embed(plot: Callable[..., Any], model: Any, **options: Any) -> Image:
     """Draw without pyplot or the user's style. As an image, an SVG can run and fetch nothing."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(layout="constrained")
+        figure = Figure()
         plot(model, figure, **options)
         drawing = io.BytesIO()
         figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pyro_survlda.plots.rows import telling_first
 from pyro_survlda.plots.style import REACH_95
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 FEWEST_SUBJECTS = 10  # a smaller group's curve or words would all but show its members
 MOST_LISTED = 100
-_N_STRONGEST, _N_WORDS = 10, 8
+_N_STRONGEST = 10
 _USES = {
     "outcome": "Outcome",
     "numeric": "Numbers, cut into ranges",
@@ -61,7 +62,7 @@ def columns(model: "SurvLDA") -> dict[str, Any]:
 
 def topics(model: "SurvLDA") -> list[dict[str, Any]]:
     """`summary`'s rows from the highest risk down, each with its top words."""
-    words = model.top_words(_N_WORDS)
+    words = telling_first(model.top_words())
     words = words[words["relative_frequency"] > 1]
     rows = records(model.summary())[::-1]
     for row in rows:

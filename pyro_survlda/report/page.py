@@ -16,7 +16,7 @@ from pyro_survlda.report.figures import embed
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
 
-_GRID_STEPS = 200
+_GRID_STEPS, _RISK_GROUPS = 200, 4
 
 
 def write_report(model: "SurvLDA", path: str | os.PathLike[str]) -> None:
@@ -58,9 +58,11 @@ def _about_subjects(model: "SurvLDA") -> dict[str, Any]:
         "accuracy": comparison[0],
         "comparison": comparison,
         "hazards": findings.records(model.check_proportional_hazards()),
-        "calibration": embed(plots.plot_calibration, model),
+        "calibration": None,
         "curves": None,
     }
+    if n_groups := min(_RISK_GROUPS, len(times) // fewest):
+        parts["calibration"] = embed(plots.plot_calibration, model, n_groups=n_groups)
     if model.summary()["n_dominant"].max() >= fewest:
         # The curves are read on a grid, and stop while several subjects are still followed.
         grid = np.linspace(0, np.sort(times)[-fewest // 2], _GRID_STEPS + 1)
