@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .cells import natural_key
 from .columns import TableColumn, load_column, save_column
 from .counts import inverse_document_frequency, read_counts
 from .documents import Documents
 from .kinds import Finding, examine
-from .later import companions
+from .later import companions, end_points
 from .names import (
     as_list,
     as_table,
@@ -183,6 +184,8 @@ class WordEncoder:
                 raise ValueError("Every count is 0, so there are no words to learn from.")
             self._idf = inverse_document_frequency(bags[0])
         else:
+            # Training draws its noise by position, so the file's order would act as a seed.
+            usable.sort(key=lambda label: (natural_key(str(label).casefold()), str(label)))
             bags, strengths = self._fit_columns(table, usable, outcomes)
         if not bags and not self._table.columns:
             why = [f"{label!r}: {reason or use}" for label, (use, reason) in self._uses.items()]
@@ -255,7 +258,7 @@ class WordEncoder:
         if self.vectorizer is not None and not bags:
             raise ValueError("vectorizer is given, but no column is text; name one in text.")
         durations = {c.label: values for c, values in fitted if verdicts[c.label].is_duration}
-        later = companions(durations, fitted, outcomes.time)
+        later = companions(durations, fitted, outcomes.time) | end_points(fitted, outcomes.time)
         for column, _ in fitted:
             leak = verdicts[column.label].leak or later.get(column.label, "")
             if leak and column.label not in wanted:

@@ -32,6 +32,7 @@ _ID_NAME = re.compile(
     r"|^(?i:unnamed: \d+|index|row.?(names?|number)?"
     r"|(pat|patient|subj|subject|record|case|sample|study|hospital|p).?(id|no|nr|number)?)$"
 )
+_DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|dt|dob)($|[^a-z]))|[a-z]Date$")
 _PROSE_WORDS = 6
 _PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
 
@@ -145,6 +146,8 @@ def _examine_labels(label: Hashable, levels: Levels) -> Finding:
 def _whole_number_code(label: Hashable, present: np.ndarray) -> str:
     """Why these numbers are a code and no measurement, or an empty string."""
     head = present[:200]
+    if _DATE_NAME.search(str(label)) and 10_000 < np.median(head) < 73_000:
+        return "a date"  # as a spreadsheet's day number, between 1927 and 2099
     if len(present) < 5 or (head != np.floor(head)).any():
         return ""
     if head.min() >= 1900_01_01 and head.max() <= 2100_12_31:

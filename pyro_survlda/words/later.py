@@ -1,18 +1,20 @@
 """Columns that describe something which happened during follow-up, such as a relapse.
 
 Such a column may say too little about the outcome for `Screen` to object. What shows it up is its
-tie to a duration that runs inside the follow-up.
+tie to another column: a duration that runs inside the follow-up, or the moment that began.
 """
 
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from .columns import FlagColumn, LevelColumn, TableColumn
+from .columns import FlagColumn, LevelColumn, NumericColumn, TableColumn
 from .screening import same_time
 
 _MIN_ROWS = 30
 _NEARLY_ALL = 0.98
+_DAY_NUMBERS = 32_874, 73_000  # a spreadsheet's for 1990 to 2099, and too many for an age in days
+_PROBES = 9
 
 
 def companions(
@@ -39,6 +41,33 @@ def companions(
                 )
             ):
                 found.setdefault(column.label, f"gives away a later event (the one in {label!r})")
+    return found
+
+
+def end_points(
+    columns: Sequence[tuple[TableColumn, np.ndarray]], time: np.ndarray
+) -> dict[Hashable, str]:
+    """The columns that are another one plus the time, as an end date or an age at exit is.
+
+    The other one is known from the start, and is listed only if it is a date.
+    """
+    numeric = [(c.label, v) for c, v in columns if isinstance(c, NumericColumn)]
+    found: dict[Hashable, str] = {}
+    if len(time) < _MIN_ROWS or len(numeric) < 2:
+        return found
+    # Sums over a few rows, sorted, find each column's one candidate without trying all pairs.
+    rows = np.linspace(0, len(time) - 1, _PROBES).astype(int)
+    weights = np.sqrt(np.arange(2, 2 + _PROBES))
+    sums = np.array([values[rows] for _, values in numeric]) @ weights
+    order, sought = np.argsort(sums), sums - time[rows] @ weights
+    slack = 1e-6 * np.abs(sums)
+    starts = order[np.searchsorted(sums[order], sought - slack).clip(max=len(sums) - 1)]
+    for end in np.flatnonzero(np.abs(sums[starts] - sought) <= slack):
+        (label, later), (start, earlier) = numeric[end], numeric[starts[end]]
+        if label != start and same_time(earlier + time, np.abs(later)).mean() >= _NEARLY_ALL:
+            found[label] = f"gives away the time (it is {start!r} plus the time)"
+            if _DAY_NUMBERS[0] < np.nanmedian(earlier) < _DAY_NUMBERS[1]:
+                found[start] = f"gives away the time (it is the date {label!r} less the time)"
     return found
 
 

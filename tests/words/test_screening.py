@@ -75,6 +75,15 @@ def test_deadly_and_protective_columns_are_no_leaks(encode, seed):
     assert leaks(encode(X.assign(deadly=deadly, ticked=np.where(deadly, "x", None)))) == set()
 
 
+def test_dates_as_day_numbers_and_the_age_at_exit_are_left_out(rng, encode):
+    X = cohort(rng, 300).assign(seen=rng.integers(43_000, 45_000, 300), age=rng.normal(60, 9, 300))
+    X["time"] = np.ceil(X["time"] * 10)
+    X = X.assign(left=X["seen"] + X["time"], aged=X["age"] + X["time"], op_date=X["seen"] + 3)
+    encoder = encode(X.assign(income=rng.integers(40, 50, 300) * 1000))
+    assert leaks(encoder) == {"seen", "left", "aged"}
+    assert encoder.columns.loc["op_date", "reason"] == "a date"
+
+
 def test_small_cohorts_lose_only_exact_copies(rng, encode):
     X = cohort(rng, 32)
     noise = pd.DataFrame(rng.normal(size=(32, 200))).add_prefix("x")
