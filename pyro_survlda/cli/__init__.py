@@ -4,6 +4,8 @@ Only the standard library is imported until the arguments are parsed, and torch 
 files have been checked, so that help and refusals come at once.
 """
 
+import atexit
+import gc
 import signal
 from collections.abc import Sequence
 from importlib import import_module
@@ -18,6 +20,11 @@ __all__ = ["main"]
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status: 2 for bad input, 128 + n for signal n."""
+    if argv is None:
+        # The process is ours. Searching torch's modules for cycles, as they load and again at
+        # exit, would take a fifth of a `predict`.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with on_stop(raise_stopped), plain_warnings():
             args = parse(argv)

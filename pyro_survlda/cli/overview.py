@@ -1,5 +1,6 @@
 """What `fit` prints: how it read the data, and then what it found."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable
@@ -83,4 +84,7 @@ def _names(labels: Iterable[object]) -> str:
 def _item(text: str) -> None:
     width = max(40, shutil.get_terminal_size((100, 24)).columns - 1)
     whole: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-    say(textwrap.fill(text, width, initial_indent=" " * 2, subsequent_indent=" " * 6, **whole))
+    # Lines break only at punctuation, so that a word such as `age < 45` stays on one.
+    text = re.sub("(?<![,:;]) ", "\xa0", text)
+    lines = textwrap.fill(text, width, initial_indent=" " * 2, subsequent_indent=" " * 6, **whole)
+    say(lines.replace("\xa0", " "))

@@ -68,7 +68,7 @@ def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
         note = f"{args.file} has no column {id_col!r}, so rows are numbered; --id names another."
         warnings.warn(note, stacklevel=2)
         id_col = None
-    if log:
+    if log and id_col:
         counts = event_log.count_again(args, table, id_col, log)
         table = pd.concat([table[[*dict.fromkeys([id_col, *labels])]], counts], axis=1)
     return table.rename(columns=labels), id_col

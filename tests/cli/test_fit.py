@@ -26,6 +26,12 @@ def test_results_equal_the_librarys(fitted, patients):
     assert {key: fitted.summary[key] for key in expected} == expected
 
 
+def test_the_order_of_columns_changes_nothing(fit, fitted, patients):
+    reordered = fit(patients.iloc[:, ::-1], "--id", "id")
+    for name in ("subjects.csv", "topics.csv"):
+        assert (reordered.folder / name).read_bytes() == (fitted.folder / name).read_bytes()
+
+
 def test_it_says_what_it_understood(fit, patients):
     noise = pd.DataFrame(np.random.default_rng(0).integers(2, size=(120, 400))).add_prefix("gene")
     table = patients.assign(dead=patients["event"], ward="A", time=patients["time"].shift())
