@@ -104,7 +104,7 @@ class WordEncoder:
         return self._documents(table, self._fit(table, outcomes, reserved))
 
     def mute(self, groups: list[int], reason: str) -> None:
-        """Let the table columns in `groups` make no words, unless the user asked for their words."""
+        """Let the table columns in `groups` make no words, unless the user gave their bins."""
         columns = self._table.columns
         groups = [j for j in groups if columns[j].label not in self.bins]
         self._table.mute(groups)
