@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from pyro_survlda.plots import style
 from pyro_survlda.plots.rows import telling_first
-from pyro_survlda.plots.text import label, literal, ratio
+from pyro_survlda.plots.text import inches, label, literal, ratio
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -19,8 +19,7 @@ def plot_coefficients(model: "SurvLDA", ax: style.Target = None, prob: float = 0
         f"{label(name, 44)}\n{', '.join(label(word, 28) for word in top[name][:2])}"
         for name in summary.index
     ]
-    longest = max(len(line) for text in labels for line in text.split("\n"))
-    ax = style.axes(ax, 6.4 + style.LETTER_INCHES * longest, 1.1 + 0.42 * len(summary))
+    ax = style.axes(ax, 6.4 + inches(labels), 1.1 + 0.42 * len(summary))
     ax.axvline(0, color=style.GREY, lw=0.8)
     for row, (_, topic) in enumerate(summary.iterrows()):
         colour = style.GREY

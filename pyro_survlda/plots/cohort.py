@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from pyro_survlda.metrics.inputs import read_outcomes
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 from pyro_survlda.plots import style
-from pyro_survlda.plots.text import label, literal, rounded
+from pyro_survlda.plots.text import inches, label, literal, rounded
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -30,7 +30,7 @@ def plot_km(
     ticks = np.array(MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end or 1))
     ticks = ticks[ticks <= end]
     names = [label(name, 30) for name in weights.columns[topics]]
-    margin = style.LETTER_INCHES * max(map(len, names)) + style.legend_inches(names)
+    margin = inches(names) + style.legend_inches(names)
     ax = style.axes(ax, 6.4 + margin, 4.3 + len(topics) * _TABLE_ROW / 72)
     style.survival_axes(ax, end)
     ax.set_xticks(ticks)

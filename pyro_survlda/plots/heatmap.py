@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from pyro_survlda.plots import style
 from pyro_survlda.plots.rows import choose_rows
-from pyro_survlda.plots.text import label, literal, signed, wrapped
+from pyro_survlda.plots.text import inches, label, literal, signed, wrapped
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -37,7 +37,7 @@ def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None
     names = [label(word, 48) for word in vocabulary["word"].to_numpy()[words]]
 
     n_topics, upright = len(summary), len(summary) <= _MOST_UPRIGHT
-    width = (1.15 if upright else 0.3) * n_topics + style.LETTER_INCHES * max(map(len, names)) + 1.9
+    width = (1.15 if upright else 0.3) * n_topics + inches(names, 8) + 1.9
     ax = style.axes(ax, width, _ROW_INCHES * max(len(words), 20) + (1.3 if upright else 2.3))
     shown = log_ratios[:, words].T
     # The red side sets the scale: a word that a topic lacks can be any number of times rarer.

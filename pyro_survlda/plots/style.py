@@ -8,11 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2DBase, ScaledTranslation, Transform
 
-from pyro_survlda.plots.text import literal
+from pyro_survlda.plots.text import inches, literal
 
 STABLE = 0.7  # a topic or word that comes back in a smaller share of refits is marked as unstable
 REACH_95 = 1.959964  # standard errors
-LETTER_INCHES = 0.07
 INK, GREY, FAINT = "#222222", "#6B6B6B", "#E3E3E3"
 BLUE, VERMILLION = "#0072B2", "#D55E00"
 
@@ -70,7 +69,7 @@ def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], **options:
 def legend_inches(names: Sequence[str]) -> float:
     """The width that `legend` takes beside the axes."""
     columns = -(-len(names) // _LEGEND_ROWS) * (len(names) > _MOST_INSIDE)
-    return columns * (0.7 + LETTER_INCHES * max(map(len, names)))
+    return columns * (0.7 + inches(names))
 
 
 def inches_from(ax: Axes, x: float, y: float) -> Transform:

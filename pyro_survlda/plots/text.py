@@ -2,11 +2,13 @@
 
 import textwrap
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 from matplotlib import font_manager, rcParams
+from matplotlib.textpath import text_to_path
 
 # Matplotlib's own font lacks Chinese, Japanese, Korean and the Indic scripts.
 _WIDER_FONTS = (
@@ -47,6 +49,14 @@ def literal(size: float = 9) -> dict[str, Any]:
     """Text properties under which `$` and `\\` mean nothing, and any installed script shows."""
     family = [*rcParams["font.family"], *_installed_fonts()]
     return {"parse_math": False, "usetex": False, "fontsize": size, "fontfamily": family}
+
+
+def inches(texts: Sequence[str], size: float = 9) -> float:
+    """The width of the widest line among these texts."""
+    font = font_manager.FontProperties(literal()["fontfamily"], size=size)
+    lines = [line for text in texts for line in text.split("\n")]
+    measure = text_to_path.get_text_width_height_descent
+    return max(measure(line, font, ismath=False)[0] for line in lines) / 72
 
 
 def signed(value: float, digits: int = 2) -> str:

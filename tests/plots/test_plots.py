@@ -152,7 +152,7 @@ def test_a_loaded_model_draws_all_that_needs_no_subjects(fitted, cohort, tmp_pat
 
 @pytest.mark.filterwarnings("ignore:Glyph", "error:constrained_layout")
 def test_awkward_names_stay_text_and_inside_the_figure():
-    names = {"age": r"$\bad{$ age", "tumor_grade": "腫瘍\x00\n", "positive_nodes": "nodes " * 80}
+    names = {"age": r"$\bad{$ age", "tumor_grade": "腫瘍\x00\n", "positive_nodes": "W" * 500}
     data = load_demo().rename(columns=names, index={0: "_$^$"})
     model = SurvLDA(3, **QUICK).fit(data, **OUTCOME)
     model.rename_topics(["_hidden", r"$\frac{$", "Очень длинное название " * 20])
@@ -163,6 +163,10 @@ def test_awkward_names_stay_text_and_inside_the_figure():
         assert page.contains(*drawn.min) and page.contains(*drawn.max), plot
         shown = "\n".join(texts(figure.findobj(Text)))
         assert all(n in shown for n in (["_$^$"] if plot == "survival" else ["_hidden", "$\\frac"]))
+    heatmap = model.plot_topics()
+    heatmap.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in heatmap.get_xticklabels()]
+    assert boxes[0].x1 < boxes[1].x0 and boxes[1].x1 < boxes[2].x0
     assert texts(model.plot_km().get_legend().get_texts())[0] == "_hidden"
 
 
