@@ -18,7 +18,7 @@ def choose_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the words to show, and for each the number of its block of rows.
 
-    A table's column is a block, in the table's order and with its values in theirs. Where words
+    A table's column is a block, with columns and values in the vocabulary's order. Where words
     must be left out, those that stand alone (flags, counts, terms of a text) are gathered in a
     block per topic.
 

@@ -53,7 +53,7 @@ def literal(size: float = 9) -> dict[str, Any]:
 
 def inches(texts: Sequence[str], size: float = 9) -> float:
     """The width of the widest line among these texts."""
-    font = font_manager.FontProperties(literal()["fontfamily"], size=size)
+    font = font_manager.FontProperties(family=literal()["fontfamily"], size=size)
     lines = [line for text in texts for line in text.split("\n")]
     measure = text_to_path.get_text_width_height_descent
     return max(measure(line, font, ismath=False)[0] for line in lines) / 72
