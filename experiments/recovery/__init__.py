@@ -1,0 +1,1 @@
+"""Are the topics the right ones, also among very many features?"""

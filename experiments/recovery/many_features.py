@@ -1,0 +1,115 @@
+"""Long documents, crowds of irrelevant columns, and real cohorts of mutations."""
+
+import numpy as np
+import pandas as pd
+from lifelines.datasets import load_gbsg2
+from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.preprocessing import normalize
+
+from experiments.data import DATA_DIR, OUTCOME, Dataset, load
+from experiments.paper.task import Topics
+from experiments.paper.topic_measures import word_gain
+from pyro_survlda import SurvLDA
+from pyro_survlda.metrics import harrell_concordance
+
+_NOISE = "irrelevant_"
+
+
+def long_documents(data: str, split: int) -> list[dict]:
+    train, test = load(data).split(split)
+    counts, new = (frame.drop(columns=OUTCOME) for frame in (train, test))
+    if "text" in counts:
+        vectorizer = CountVectorizer(max_features=2000, stop_words="english").fit(counts["text"])
+        words = vectorizer.get_feature_names_out()
+        counts, new = (
+            pd.DataFrame(vectorizer.transform(frame["text"]).toarray(), frame.index, words)
+            for frame in (counts, new)
+        )
+    model = SurvLDA(10, words="counts").fit(counts, train[OUTCOME])
+    lda = LatentDirichletAllocation(10, max_iter=20, random_state=0).fit(counts)
+    lda_words = pd.DataFrame(normalize(lda.components_, "l1"), columns=counts.columns)
+    ours = Topics(model.topic_words_, list, lambda rows: model.predict_words(rows).to_numpy())
+    theirs = Topics(lda_words, list, lambda rows: lda.transform(rows) @ lda_words.to_numpy())
+
+    summary, logs = model.summary(), np.log(model.topic_words_)
+    by_words = normalize(new, "l1") @ (summary["coef"] * summary["mean_weight"] @ logs).to_numpy()
+    return [
+        {
+            "concordance": model.score(new, test[OUTCOME]),
+            "word gain": word_gain(ours, counts, new),
+            "LDA's word gain": word_gain(theirs, counts, new),
+            "riskiest topic's mean weight": summary["mean_weight"].iloc[-1],
+            "concordance of the words alone": harrell_concordance(
+                *test[OUTCOME].T.values, by_words
+            ),
+        }
+    ]
+
+
+def irrelevant_flags(n_subjects: int, seed: int) -> pd.DataFrame:
+    """1100 columns of 0 and 1: 550 independent, and 11 blocks of 50 that share a cause."""
+    random = np.random.default_rng(seed)
+    alone = random.normal(size=(n_subjects, 550))
+    shared = random.normal(size=(n_subjects, 11)).repeat(50, axis=1)
+    blocks = (shared + random.normal(size=shared.shape)) / np.sqrt(2)
+    flags = np.hstack([alone, blocks]) > random.uniform(0.5, 2, 1100)  # in 2 to 31% of subjects
+    return pd.DataFrame(flags.astype(int)).add_prefix(_NOISE)
+
+
+def irrelevant_columns(data: str, split: int) -> list[dict]:
+    frame = load_gbsg2().rename(columns={"cens": "event"}) if data == "gbsg2" else load(data).frame
+    wide = frame.join(irrelevant_flags(len(frame), split))
+    scores = []
+    for table in (frame, wide):
+        train, test = Dataset(data, table).split(split)
+        model = SurvLDA().fit(train)
+        scores.append(model.score(test))
+    top = model.top_words(10)
+    riskiest = top.loc[top["topic"] == top["topic"].iloc[-1], "column"]
+    return [
+        {
+            "concordance": scores[0],
+            "with 1100 more": scores[1],
+            "cost": scores[0] - scores[1],
+            "real top words": float(1 - riskiest.str.startswith(_NOISE).mean()),
+        }
+    ]
+
+
+def leukaemia_classes(n_topics: int | str) -> list[dict]:
+    model = SurvLDA(n_topics).fit(load("aml").frame)
+    classes = pd.read_csv(DATA_DIR / "aml" / "classes.csv.gz")["class"]
+    dominant = model.oof_weights_.idxmax(axis=1)
+    rows = []
+    for topic, figures in model.summary().iterrows():
+        shares = classes[dominant == topic].value_counts(normalize=True)[:2]
+        rows.append(
+            {
+                "topic": topic,
+                "coef": figures["coef"],
+                "subjects": figures["n_dominant"],
+                "stability": figures["stability"],
+                "top words": figures["top_words"],
+                "commonest classes": ", ".join(f"{k} {share:.0%}" for k, share in shares.items()),
+                "mutual information": normalized_mutual_info_score(classes, dominant),
+            }
+        )
+    return rows
+
+
+def myelodysplasia_score(seed: int) -> list[dict]:
+    frame = load("mds").frame
+    model = SurvLDA(random_state=seed).fit(frame)
+    published = pd.read_csv(DATA_DIR / "mds" / "ipssm.csv.gz")["IPSSM_SCORE"].dropna()
+    outcome = frame.loc[published.index, OUTCOME].T.to_numpy()
+    return [
+        {
+            "cv_concordance_, all subjects": model.cv_concordance_,
+            "out-of-fold risk, those with a score": harrell_concordance(
+                *outcome, model.oof_risk_[published.index]
+            ),
+            "IPSS-M": harrell_concordance(*outcome, published),
+        }
+    ]

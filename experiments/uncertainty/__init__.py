@@ -1,0 +1,1 @@
+"""Do the intervals hold? A simulation study."""

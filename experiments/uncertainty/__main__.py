@@ -1,0 +1,98 @@
+"""The study's cases and tables."""
+
+import sys
+
+import pandas as pd
+
+from experiments import study
+from experiments.uncertainty.cohorts import default_intervals, method_intervals
+
+N_COHORTS = 200
+SIZES = (300, 500, 1000, 3000)
+METHOD_COHORTS = {"default": 24, "svi": 24, "bootstrap": 24, "nuts": 6}
+
+
+def _judged(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(
+        covers=rows["target"].between(rows["lower"], rows["upper"]),
+        excludes_zero=(rows["lower"] > 0) | (rows["upper"] < 0),
+        width=rows["upper"] - rows["lower"],
+    )
+
+
+def _figures(rows: pd.DataFrame, by: list[str], **more: tuple) -> pd.DataFrame:
+    measures = {
+        "cohorts": ("seed", "nunique"),
+        "intervals": ("covers", "size"),
+        "cover": ("covers", "mean"),
+        "exclude 0": ("excludes_zero", "mean"),
+        "median width": ("width", "median"),
+    }
+    return _judged(rows).groupby(by, sort=False).agg(**measures, **more).reset_index()
+
+
+def coverage(rows: pd.DataFrame) -> pd.DataFrame:
+    pooled = pd.concat([rows.assign(n_subjects="all"), rows.astype({"n_subjects": str})])
+    pooled = pooled.sort_values(["outcome", "words"], kind="stable")
+    by = ["outcome", "words", "n_subjects"]
+    return _figures(pooled, by, **{"mean cv_concordance_": ("cv_concordance", "mean")})
+
+
+def power(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.assign(found=rows["riskiest"] & (rows["lower"] > 0))
+    table = _figures(rows, ["words"], found=("found", "sum"))
+    return table.assign(found=table["found"] / table["cohorts"])
+
+
+def methods(rows: pd.DataFrame) -> pd.DataFrame:
+    return _figures(rows, ["outcome", "method"], seconds=("seconds", "median"))
+
+
+TABLES = {
+    "coverage": study.Table(
+        "Coverage of the default 90% intervals",
+        "Cohorts come from `simulate`, with 3 or 4 topics and 30% censoring, as tables of 20 "
+        "columns or documents of 40 words. Real effects span 1.5, 3 or 5 in log hazard between "
+        "the extreme topics. Every fit is a default one, search included. An interval covers when "
+        "it holds the Cox coefficient of the same fitted topic in a fresh sample 25 times as "
+        "large (at least 20,000), which is 0 for noise.",
+        default_intervals,
+        [
+            {"words": words, "outcome": outcome, "n_subjects": SIZES[seed % 4], "seed": seed}
+            for seed in range(N_COHORTS)
+            for outcome in ("noise", "real")
+            for words in ("table", "counts")
+        ],
+        coverage,
+    ),
+    "power": study.Table(
+        "Finding a strong topic in 500 subjects",
+        "The riskiest true topic has a log hazard of 2 against an even mix. It is found when the "
+        "fitted topic whose weights match it has an interval above 0.",
+        default_intervals,
+        [
+            {"words": words, "outcome": "strong", "n_subjects": 500, "seed": seed}
+            for seed in range(N_COHORTS)
+            for words in ("table", "counts")
+        ],
+        power,
+    ),
+    "methods": study.Table(
+        "The default beside the methods of `infer`",
+        "Documents of 40 words from 300 subjects, with the true number of topics. NUTS is judged "
+        "against the true β of the latent weights, and the others against the coefficient of the "
+        "fitted topics in a fresh sample. Seconds are processor time: the whole fit for the "
+        "default, and the call to `infer` for the others. NUTS has few cohorts, being slow.",
+        method_intervals,
+        [
+            {"method": method, "outcome": outcome, "n_subjects": 300, "seed": seed}
+            for outcome in ("noise", "real")
+            for method, n_cohorts in METHOD_COHORTS.items()
+            for seed in range(n_cohorts)
+        ],
+        methods,
+    ),
+}
+
+if __name__ == "__main__":
+    sys.exit(study.main("uncertainty", "Do the intervals hold?", TABLES))

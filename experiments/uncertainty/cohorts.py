@@ -1,0 +1,96 @@
+"""One simulated cohort: fit it, and set its intervals beside what they estimate."""
+
+import time
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from pyro_survlda import SurvLDA, simulate
+from pyro_survlda.simulation import Simulation
+
+PROB = 0.9
+# Log hazards of pure topics, from the lowest to the highest; the cohorts cycle through the spans.
+EFFECT_SPANS = {"noise": (0.0,), "real": (1.5, 3.0, 5.0), "strong": (4.0,)}
+
+
+def draw(words: str, outcome: str, n_subjects: int, seed: int) -> Simulation:
+    """The population depends on the seed alone, so a larger size gives a fresh sample of it."""
+    spans, n_topics = EFFECT_SPANS[outcome], 3 + seed // 12 % 2
+    beta = np.linspace(-0.5, 0.5, n_topics) * spans[seed % len(spans)]
+    shape = {"n_features": 20, "alpha": 0.5} if words == "table" else {"n_features": 60}
+    return simulate(n_subjects, n_topics, words=words, beta=beta, random_state=seed, **shape)
+
+
+def large_sample_coefficients(model: SurvLDA, fresh: pd.DataFrame) -> np.ndarray:
+    """Cox's coefficients of the fitted topics in new subjects, centred as `summary` centres them.
+
+    Newton's method, written here so that it shares no code with what it judges. No times tie.
+    """
+    fresh = fresh.sort_values("time", ascending=False)
+    x, event = model.transform(fresh).to_numpy()[:, 1:], fresh["event"].to_numpy(bool)
+    x, beta = x - x.mean(0), np.zeros(x.shape[1])
+    for _ in range(6):
+        risk = np.exp(x @ beta)
+        total = risk.cumsum()
+        mean = ((risk[:, None] * x).cumsum(0) / total[:, None])[event]
+        expected = risk * (event / total)[::-1].cumsum()[::-1]
+        information = (x.T * expected) @ x - mean.T @ mean
+        beta += np.linalg.solve(information, (x[event] - mean).sum(0))
+    beta = np.append(0, beta)
+    return beta - beta @ model.summary()["mean_weight"].to_numpy()
+
+
+def match_topics(model: SurvLDA, truth: Simulation) -> np.ndarray:
+    """For each true topic, the fitted one whose weights follow it best; -1 if there are too few."""
+    n_true = len(truth.beta)
+    likeness = np.corrcoef(truth.weights.T, model.oof_weights_.T)[:n_true, n_true:]
+    matched = np.full(n_true, -1)
+    rows, columns = linear_sum_assignment(likeness, maximize=True)
+    matched[rows] = columns
+    return matched
+
+
+def default_intervals(words: str, outcome: str, n_subjects: int, seed: int) -> list[dict]:
+    """A row per fitted topic, from a default fit, search included."""
+    truth = draw(words, outcome, n_subjects, seed)
+    model, seconds = _timed(lambda: SurvLDA(words=words, random_state=seed).fit(truth.data))
+    summary = model.summary(PROB)
+    target = np.zeros(len(summary))
+    if outcome != "noise":
+        fresh = draw(words, outcome, max(20_000, 25 * n_subjects), seed).data
+        target = large_sample_coefficients(model, fresh)
+    rows = summary[["coef", "sd", "lower", "upper"]].assign(
+        target=target,
+        riskiest=np.arange(len(summary)) == match_topics(model, truth)[-1],
+        eta=model.eta_,
+        cv_concordance=model.cv_concordance_,
+        seconds=seconds,
+    )
+    return rows.to_dict("records")
+
+
+def method_intervals(method: str, outcome: str, n_subjects: int, seed: int) -> list[dict]:
+    """A row per topic for one method, on counts, with the true number of topics."""
+    truth = draw("counts", outcome, n_subjects, seed)
+    estimator = SurvLDA(len(truth.beta), words="counts", random_state=seed)
+    model, seconds = _timed(lambda: estimator.fit(truth.data))
+    posterior = model.to_arviz()
+    if method != "default":
+        posterior, seconds = _timed(lambda: model.infer(truth.data, method=method))
+    draws = posterior.posterior["beta"].to_numpy().reshape(-1, model.n_topics_)
+    if method == "nuts":  # it estimates the effect of the latent weights
+        target = np.empty(model.n_topics_)
+        target[match_topics(model, truth)] = truth.beta - truth.weights.mean() @ truth.beta
+    elif outcome == "noise":
+        target = np.zeros(model.n_topics_)
+    else:
+        target = large_sample_coefficients(model, draw("counts", outcome, 20_000, seed).data)
+    lower, upper = np.quantile(draws, [(1 - PROB) / 2, (1 + PROB) / 2], axis=0)
+    rows = pd.DataFrame({"lower": lower, "upper": upper, "target": target, "seconds": seconds})
+    return rows.to_dict("records")
+
+
+def _timed(work):
+    start = time.process_time()
+    return work(), time.process_time() - start
