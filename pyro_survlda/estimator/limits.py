@@ -1,12 +1,11 @@
 """The largest fit and the largest result, each set so that its arrays take a few gigabytes."""
 
-from pyro_survlda.inference.search import Grid
+from pyro_survlda.inference.search import MOST_AUTO_TOPICS, Grid
 
 MOST_WORDS = 500_000
 MOST_WORDS_BY_TOPICS = 16_000_000
 MOST_SUBJECTS_BY_TOPICS = 160_000_000
 MOST_RESULT_CELLS = 500_000_000
-_MOST_AUTO_TOPICS = 32
 
 
 def require_room_to_fit(n_subjects: int, n_words: int, grid: Grid) -> None:
@@ -16,7 +15,7 @@ def require_room_to_fit(n_subjects: int, n_words: int, grid: Grid) -> None:
             f"The data has {n_words:,} words, past the limit of {MOST_WORDS:,}. "
             "Leave out the rarest words."
         )
-    n_topics = max(grid.n_topics or [_MOST_AUTO_TOPICS])
+    n_topics = max(grid.n_topics or [MOST_AUTO_TOPICS])
     limits = (
         (n_words, "words", MOST_WORDS_BY_TOPICS),
         (n_subjects, "subjects", MOST_SUBJECTS_BY_TOPICS),

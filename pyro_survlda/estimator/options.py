@@ -105,12 +105,6 @@ def read_seed(random_state: Any) -> int:
     return whole_number("random_state", random_state, 0) % 2**62
 
 
-def read_jobs(n_jobs: Any) -> int | None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a number of workers, or -1 for all; got {n_jobs!r}.")
-    return None if n_jobs is None else int(n_jobs)
-
-
 def read_device(name: Any) -> torch.device:
     try:
         device = torch.device(name)

@@ -188,11 +188,11 @@ def _design(subjects: Subjects, outcomes: Outcomes) -> dict[str, Any]:
 def _existing_score(X: Any, compare: Any) -> np.ndarray:
     if not pd.api.types.is_list_like(compare):
         [compare] = select_columns(X, [compare], "compare")
-    elif isinstance(compare, pd.Series) and isinstance(X, pd.DataFrame):
-        if not compare.index.equals(X.index):
-            if not compare.index.is_unique or not X.index.isin(compare.index).any():
-                raise ValueError("compare cannot be matched to X by label; give it X's index.")
-            compare = compare.reindex(X.index)
+    is_labelled = isinstance(compare, pd.Series) and isinstance(X, pd.DataFrame)
+    if is_labelled and not compare.index.equals(X.index):
+        if not compare.index.is_unique or not X.index.isin(compare.index).any():
+            raise ValueError("compare cannot be matched to X by label; give it X's index.")
+        compare = compare.reindex(X.index)
     if len(compare) != np.shape(X)[0]:
         raise ValueError(f"compare has {len(compare)} values, but X has {np.shape(X)[0]} rows.")
     return np.asarray(compare)

@@ -174,7 +174,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         )
         training = options.read_training(self.elbo, self.optimizer, self.n_steps)
         alpha, seed = options.read_alpha(self.alpha), options.read_seed(self.random_state)
-        device, n_jobs = options.read_device(self.device), options.read_jobs(self.n_jobs)
+        device = options.read_device(self.device)
 
         if sparse.issparse(X):  # its shape is free to read, and its columns are not
             require_room_to_fit(*X.shape, grid)
@@ -199,7 +199,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
             template = SurvLDAModel(layout, topics, survival)
             worded = torch.isin(groups, torch.as_tensor(inputs.words.word_groups, device=device))
             problem = Problem.prepare(placed, groups, worded, template, amortizer, training, seed)
-            with Workers(problem, n_jobs, bar.update) as workers:
+            with Workers(problem, self.n_jobs, bar.update) as workers:
                 found = fitting.fit(problem, grid, rule, workers)
             guided = list(self.seed_words or ())
             rows = pd.Series(outcomes.rows, subjects.index)

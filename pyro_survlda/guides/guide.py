@@ -85,6 +85,12 @@ class SurvLDAGuide(nn.Module):
                 cost = self.model.eta * self.penalty(self, sites, mean)
                 pyro.factor("penalty", cost.unsqueeze(-1), has_rsample=True)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Each `pyro.param` call leaves a weak reference on the tensor, which cannot be pickled.
+        for value in self.parameters():
+            vars(value).pop("unconstrained", None)
+        return super().__getstate__()
+
     def sites(self) -> Sites:
         """The point estimates of the global sites."""
         return {

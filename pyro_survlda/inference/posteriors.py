@@ -21,7 +21,7 @@ from pyro_survlda.inference.training import Training
 from pyro_survlda.tensors import Cohort, Sites
 
 _CHUNK_CELLS = 5_000_000
-_BOOTSTRAP_STEPS = 60
+_BOOTSTRAP_STEPS = 200  # with fewer, the draws stay near their shared start
 
 
 @dataclass(frozen=True)

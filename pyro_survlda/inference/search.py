@@ -9,7 +9,7 @@ from pyro_survlda.inference.problem import N_FOLDS, Problem
 from pyro_survlda.inference.selection import Rule, best_penalties, choose
 from pyro_survlda.inference.trials import Setting, Trial, run_trials
 
-_FIRST_TOPICS, _MOST_TOPICS = 4, 32
+_FIRST_TOPICS, MOST_AUTO_TOPICS = 4, 32
 _EVENTS_PER_TOPIC = 20
 _PENALTIES = (1.0, 0.3, 3.0)
 
@@ -32,7 +32,7 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> list[T
     layout, cohort = problem.template.layout, problem.cohort
     n_events = int(cohort.outcomes.event.sum())
     fewest = max(2, 0 if layout.seeds is None else len(layout.seeds) + 1)
-    most = max(fewest, min(_MOST_TOPICS, n_events // _EVENTS_PER_TOPIC, layout.n_words))
+    most = max(fewest, min(MOST_AUTO_TOPICS, n_events // _EVENTS_PER_TOPIC, layout.n_words))
     sizes = grid.n_topics or [min(most, max(fewest, _FIRST_TOPICS))]
     # Longer documents outweigh the outcome more, but less than in proportion.
     strong = float(f"{22 * max(1.0, float(cohort.lengths.mean())) ** 0.6:.2g}")

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from pyro.infer import SVI, Trace_ELBO
+from pyro.optim.lr_scheduler import PyroLRScheduler
 from torch import Tensor
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.inference.adam import Adam
@@ -54,6 +56,9 @@ class Training:
             if not math.isfinite(loss):
                 raise _diverged(step)
             history.append(recorder.terms())
+            if isinstance(optimizer, PyroLRScheduler):  # SVI leaves its steps to the caller
+                needs_loss = optimizer.pt_scheduler_constructor is ReduceLROnPlateau
+                optimizer.step(*[loss] * needs_loss)
         if not all(value.isfinite().all() for value in guide.parameters()):
             raise _diverged(len(history))
         with torch.no_grad():

@@ -67,15 +67,23 @@ class Cohort:
                 f"counts has {n_subjects} rows, time {len(time)} and event {len(event)}; "
                 "each needs one per subject."
             )
+        if not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():
+            raise ValueError("counts must be finite and not negative.")
         if features is None:
             damped = matrix.log1p()
             norms = np.sqrt(np.asarray(damped.power(2).sum(1))).clip(min=1e-6)
             guide_input = Features(np.empty((n_subjects, 0)), damped.multiply(1 / norms).tocsr())
         else:
-            guide_input = Features(features)
-        start = None if entry is None else torch.as_tensor(entry, dtype=torch.float64)
-        time, cause = torch.as_tensor(time, dtype=torch.float64), torch.as_tensor(event).long()
-        return cls(matrix, guide_input, FollowUp(time, cause, start))
+            guide_input = Features(np.asarray(features).copy())
+        start = None if entry is None else torch.tensor(np.asarray(entry, dtype=float))
+        time, cause = (torch.tensor(np.asarray(v, dtype=float)) for v in (time, event))
+        if len(guide_input) != n_subjects or not guide_input.dense.isfinite().all():
+            raise ValueError("features must be finite, with a row per subject.")
+        if not (time.isfinite() & (time >= 0)).all() or not ((cause == 0) | (cause == 1)).all():
+            raise ValueError("time must be finite and not negative, and event only 0 and 1.")
+        if start is not None and not (start.shape == time.shape and (start < time).all()):
+            raise ValueError("Each subject's entry must come before their time.")
+        return cls(matrix, guide_input, FollowUp(time, cause.long(), start))
 
     def __len__(self) -> int:
         return len(self.features)

@@ -125,7 +125,6 @@ def test_bad_data_is_refused_before_training(quick, counts, change, message):
         ("elbo", "trace"),
         ("optimizer", "adam"),
         ("n_steps", 0),
-        ("n_jobs", 0),
         ("random_state", -1),
         ("device", "cuda:99"),
         ("device", "abacus"),

@@ -130,7 +130,7 @@ def test_bad_requests_are_refused(model, table, options, message):
 @pytest.fixture(scope="module")
 def arrays(small):
     """What the default method and NUTS hand to the container."""
-    (cohort, model), data = small, small[0].data.head(12)
+    data, model = small[0].data.head(12), small[1]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(facade, "to_container", lambda *arguments: arguments)
         return [model.to_arviz(data, 20), model.infer(data, method="nuts", draws=5, warmup=6)]
