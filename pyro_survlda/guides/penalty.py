@@ -35,10 +35,10 @@ class Penalty:
     def __call__(self, guide: "SurvLDAGuide", sites: Sites, log_weights: Tensor) -> Tensor:
         """(replicas,), from the means (replicas, subjects, topics) of the log weights."""
         n_topics, survival = log_weights.shape[-1], guide.model.survival
-        identity = torch.eye(n_topics, device=log_weights.device)
+        identity = torch.eye(n_topics).to(log_weights)
         # Each topic's effect, read halfway between an even mix and that topic alone.
-        effects = 2 * survival.topic_risk(sites, (identity + 1 / n_topics) / 2)
-        effects = (effects - effects.mean(-1, keepdim=True)).unsqueeze(-1)  # (replicas, topics, 1)
+        effects = 2 * survival.topic_scores(sites, (identity + 1 / n_topics) / 2)
+        effects = (effects - effects.mean(-1, keepdim=True)).unsqueeze(-1)  # (..., topics, 1)
         size = effects.mT @ effects
 
         # Detached, or the guide would escape by emptying a topic and making it steep.
@@ -50,7 +50,7 @@ class Penalty:
         metric = metric - _INTERACTION_COST * (typical @ typical.mT) + size * identity / n_topics**3
 
         steepness = (guide.gram(self.precision) * metric).sum((-2, -1))
-        cost = 0.5 * (steepness + size.flatten() / _EFFECT_SCALE**2)
+        cost = 0.5 * (steepness + size[..., 0, 0] / _EFFECT_SCALE**2).sum(0)
         if survival.resampled:  # η multiplies the outcomes, so a network's prior must keep up
             cost = cost - guide.survival_log_prior(sites)
         return cost

@@ -46,6 +46,13 @@ class SurvivalModel(ABC):
         """The topics' part of the risk, (..., replicas, subjects), from sampled sites alone."""
         return (sites["beta"] @ weights.mT).squeeze(-2)
 
+    def topic_scores(self, sites: Sites, weights: Tensor) -> Tensor:
+        """(scores, replicas, subjects): every way in which the topics move the outcome.
+
+        The guide's penalty restrains each; through one left out, the guide would memorise outcomes.
+        """
+        return self.topic_risk(sites, weights)[None]
+
     def risk(self, sites: Sites, weights: Tensor, cohort: Cohort) -> Tensor:
         return self.topic_risk(sites, weights) + self.adjustment(sites, cohort)
 

@@ -14,6 +14,7 @@ from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.survival.network import run_network, sample_network
 from pyro_survlda.tensors import Cohort, FollowUp, Layout, Sites
 
+_N_SHAPES = 3
 _LEAST_TEMPERATURE = 0.05  # below it, one misranked pair can outweigh a whole cohort's likelihood
 
 
@@ -53,12 +54,13 @@ class DeepHit(SurvivalModel):
         if n_causes > 1 and layout.n_adjusters:
             mean = layout.zeros(n_causes - 1, layout.n_adjusters)
             sites["competing_adjustment"] = sample_normal("competing_adjustment", mean, 2.0)
-        return sites | sample_network(layout, self.n_hidden, len(odds))
+        return sites | sample_network(layout, self.n_hidden, n_causes * _N_SHAPES)
 
     def topic_risk(self, sites: Sites, weights: Tensor) -> Tensor:
-        # The first output is the event's level; the waves average to zero over the intervals.
-        level = sites | {"output_weights": sites["output_weights"][..., :1, :]}
-        return super().topic_risk(sites, weights) + run_network(level, weights).squeeze(-2)
+        return self._curves(sites, weights)[..., 0, 0, :]
+
+    def topic_scores(self, sites: Sites, weights: Tensor) -> Tensor:
+        return self._curves(sites, weights).flatten(-3, -2).movedim(-2, 0)
 
     def log_likelihood(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
@@ -66,12 +68,13 @@ class DeepHit(SurvivalModel):
         odds = self._odds(sites, weights, cohort, layout)
         seen = _Intervals.of(cohort.outcomes, layout, odds.dtype)
         hazard = _hazard(odds)
-        cases = cohort.subject_weights * seen.happened
+        counted = cohort.subject_weights.to(odds)
+        cases = counted * seen.happened
         own = seen.at_exit(odds).log()
         if seen.last_share is not None:  # entry within the interval left less time for the event
             last = seen.in_last_interval(hazard)
             own = own + ((-last * seen.last_share).expm1() / (-last).expm1()).log()
-        fit = (own * cases - (hazard * seen.exposure).sum(-2) * cohort.subject_weights).sum(-1)
+        fit = (own * cases - (hazard * seen.exposure).sum(-2) * counted).sum(-1)
         if not self.ranking:
             return fit
 
@@ -79,9 +82,9 @@ class DeepHit(SurvivalModel):
         summing = hazard.new_ones(hazard.shape[-2], hazard.shape[-2]).tril()
         steps = odds * (-summing @ hazard).exp().unsqueeze(-3)
         factors = (summing / self.temperature @ steps).exp()
-        controls = seen.outlasted * cohort.subject_weights[:, None, None]
-        controls = controls / controls.sum(-1, keepdim=True).clamp(min=1e-6)
-        mean_control = (factors * controls).sum(-1).flatten(-2).index_select(-1, seen.cell)
+        totals = counted.unsqueeze(-2) @ (factors * seen.outlasted).flatten(-3, -2).mT
+        n_controls = (counted @ seen.outlasted.T).clamp(min=1e-6)[:, seen.last]
+        mean_control = totals.squeeze(-2).index_select(-1, seen.cell) / n_controls
         return fit - self.ranking * (cases * mean_control / seen.at_exit(factors)).sum(-1)
 
     def cumulative_hazard(
@@ -99,24 +102,24 @@ class DeepHit(SurvivalModel):
         failed = -(-hazard.unsqueeze(-1) * _elapsed(times, layout).unsqueeze(-2)).expm1()
         return torch.einsum("rcin,rint->rcnt", reached, failed)
 
+    def _curves(self, sites: Sites, weights: Tensor, cohort: Cohort | None = None) -> Tensor:
+        """(..., causes, shapes, subjects): how much of each of `_shapes` a subject's log odds have.
+
+        Without a cohort, this is the topics' part alone.
+        """
+        linear = _by_cause(sites, "beta") @ weights.mT
+        if cohort is not None and cohort.adjusters is not None:
+            linear = linear + _by_cause(sites, "adjustment") @ cohort.adjusters.T.to(linear)
+        bends = run_network(sites, weights).unflatten(-2, (-1, _N_SHAPES))
+        return bends + pad(linear.unsqueeze(-2), (0, 0, 0, _N_SHAPES - 1))
+
     def _odds(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
         """(..., causes, intervals, subjects): of each cause against outlasting the interval."""
-        by_cause = layout.n_causes, len(layout.time_grid)
-        outputs = sites["output_weights"].unflatten(-2, by_cause)
-        outputs = (_waves(by_cause[1]).to(outputs) @ outputs).flatten(-3, -2)
-        baseline = sites["log_odds"].squeeze(-3)
+        baseline = sites["log_odds"].squeeze(-3).unflatten(-2, (layout.n_causes, -1))
         if cohort.strata is not None:
             baseline = baseline.index_select(-1, cohort.strata)
-        bent = baseline + run_network(sites | {"output_weights": outputs}, weights)
-
-        linear = (super().topic_risk(sites, weights) + self.adjustment(sites, cohort)).unsqueeze(-2)
-        if layout.n_causes > 1:
-            others = sites["competing_beta"].squeeze(-3) @ weights.mT
-            if cohort.adjusters is not None:
-                terms = cohort.adjusters.T.to(others)
-                others = others + sites["competing_adjustment"].squeeze(-3) @ terms
-            linear = torch.cat([linear, others], -2)
-        return (bent.unflatten(-2, by_cause) + linear.unsqueeze(-2)).clamp(-30, 30).exp()
+        curves = self._curves(sites, weights, cohort).clamp(-20, 20)  # keeps float32 finite
+        return (_shapes(len(layout.time_grid)).to(curves) @ curves + baseline).exp()
 
 
 @dataclass(frozen=True)
@@ -152,7 +155,8 @@ class _Intervals:
             exposure, outlasted = exposure - missed, outlasted & (missed < 1)
             share = (1 - missed.gather(0, last[None])[0]).clamp(min=1e-6).to(dtype)
         cell = (outcomes.cause - 1).clamp(min=0) * size + last
-        return cls(happened, last, cell, exposure.masked_fill(ended, 1).to(dtype), outlasted, share)
+        exposure = exposure.masked_fill(ended, 1).to(dtype)
+        return cls(happened, last, cell, exposure, outlasted.to(dtype), share)
 
     def in_last_interval(self, values: Tensor) -> Tensor:
         """(..., subjects) from (..., intervals, subjects)."""
@@ -161,6 +165,15 @@ class _Intervals:
     def at_exit(self, values: Tensor) -> Tensor:
         """(..., subjects) from (..., causes, intervals, subjects)."""
         return _pick(values.flatten(-3, -2), self.cell)
+
+
+def _by_cause(sites: Sites, name: str) -> Tensor:
+    """(..., causes, terms): the event's coefficients above those of any competing events."""
+    others = sites.get(f"competing_{name}")
+    if others is None:
+        return sites[name]
+    own, others = sites[name], others.squeeze(-3)
+    return torch.cat([own, others.expand(*own.shape[:-2], -1, -1)], -2)
 
 
 def _pick(values: Tensor, rows: Tensor) -> Tensor:
@@ -179,10 +192,11 @@ def _elapsed(times: Tensor, layout: Layout) -> Tensor:
 
 
 @cache
-def _waves(n_intervals: int) -> Tensor:
-    """(intervals, outputs): a level, then cosines that fade as they quicken.
+def _shapes(n_intervals: int) -> Tensor:
+    """(intervals, shapes): a level, a trend and a hump; the last two average to zero.
 
     With an output per interval instead, a bend that holds at all times would pay its prior in each.
     """
-    order = torch.arange(n_intervals, dtype=torch.float64)
-    return (math.pi * (order[:, None] + 0.5) * order / n_intervals).cos() / order.clamp(min=1)
+    order = torch.arange(_N_SHAPES, dtype=torch.float64)
+    middles = (torch.arange(n_intervals)[:, None] + 0.5) / n_intervals
+    return (math.pi * middles * order).cos() / order.clamp(min=1) * (order < n_intervals)
