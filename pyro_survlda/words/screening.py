@@ -90,7 +90,11 @@ class Screen:
         expected = np.searchsorted(self._sorted_time, sample).sum() / len(self._time)
         if expected < _MIN_EXPECTED or len(np.unique(sample)) <= FEW_VALUES:
             return False
-        n_beyond = np.count_nonzero((sample > time) & ~same_time(sample, time))
+        lasts = same_time(sample, time)
+        # One that everyone has and that seldom lasts, such as a first stay, tells next to nothing.
+        if len(present) > 0.75 * len(values) and lasts.mean() < 0.15:
+            return False
+        n_beyond = np.count_nonzero((sample > time) & ~lasts)
         return bool(n_beyond <= _NEXT_TO_NONE * expected)
 
     def _is_never_censored(

@@ -125,7 +125,6 @@ def test_raw_files(data_dir, encode):
         "sfdm2",
         "slos",
         "hospdead",
-        "dnrday",
     }
 
     X = pd.read_excel(data_dir / "raw_xlsx/TCGA-CDR-SupplementalTableS1.xlsx", engine="calamine")
