@@ -16,6 +16,7 @@ from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Cohort, Features, Layout
 
 _SAMPLE_SIZE = 2000
+_SMOOTHING = 10  # occurrences of each word, spread over the topics
 
 
 def start_guide(
@@ -118,8 +119,7 @@ def _cluster(scores: Tensor, weight: Tensor, n_topics: int, seeded: Tensor | Non
 
 
 def _rough_logits(topic_counts: Tensor, layout: Layout) -> Tensor:
-    frequencies = layout.background.exp()
-    smoothed = topic_counts + 5 * frequencies / frequencies.mean()
-    deviations = (smoothed / smoothed.sum(1, keepdim=True)).log() - layout.background
+    shares = (topic_counts.sum(1, keepdim=True) + 1) / (topic_counts.sum() + layout.n_topics)
+    deviations = (topic_counts / shares + _SMOOTHING).log()
     # Subjects are mixtures, so a pure topic lies further out than those who lean towards it.
     return layout.background + 3 * (deviations - deviations.mean(0))

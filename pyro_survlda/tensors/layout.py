@@ -13,6 +13,8 @@ from pyro_survlda.tensors.cohort import Cohort
 # Values of the model's global sites by name, each (..., replicas, 1, *event shape).
 Sites = dict[str, Tensor]
 
+_LOGIT_SCALE, _RARE = 2.0, 100
+_SEED_SCALE = 0.25
 _SEED_LIFT = 2.0  # a seed word is expected to be e² times as frequent in its topic
 
 
@@ -82,6 +84,16 @@ class Layout:
         """(topics, words): the background, lifted at the seed words of guided topics."""
         logits = self.background.expand(self.n_topics, -1)
         return logits if self.seeds is None else logits + _SEED_LIFT * self.seeds
+
+    @cached_property
+    def logit_scale(self) -> Tensor:
+        """The prior sd around `expected_logits`, by word.
+
+        It is tighter for rare words, or a word that five subjects share would lead every list.
+        """
+        totals = self.word_totals + 1
+        scale = _LOGIT_SCALE * (totals / (totals + _RARE)).sqrt()
+        return scale if self.seeds is None else torch.where(self.seeds > 0, _SEED_SCALE, scale)
 
     def on_cpu(self) -> "Layout":
         seeds = None if self.seeds is None else self.seeds.cpu()

@@ -8,9 +8,6 @@ from torch import Tensor
 from pyro_survlda.distributions import DiagonalNormal, ProductWords, WordCounts, sample_normal
 from pyro_survlda.tensors import Layout, Sites
 
-_LOGIT_SCALE = 2.0
-_SEED_SCALE = 0.25
-
 
 class TopicModel:
     """The paper's topic model, `topics="lda"`, and the base of all others.
@@ -23,10 +20,8 @@ class TopicModel:
 
     def sample(self, layout: Layout) -> Sites:
         """Draw the global sites. `topic_logits`, of event shape (topics, words), must be one."""
-        scale: Tensor | float = _LOGIT_SCALE
-        if layout.seeds is not None:
-            scale = _LOGIT_SCALE + (_SEED_SCALE - _LOGIT_SCALE) * layout.seeds
-        return {"topic_logits": sample_normal("topic_logits", layout.expected_logits, scale)}
+        logits = sample_normal("topic_logits", layout.expected_logits, layout.logit_scale)
+        return {"topic_logits": logits}
 
     def for_vocabulary(self, words: tuple[str, ...]) -> "TopicModel":
         """This model, made ready for a cohort's words. Called once per fit."""
