@@ -17,7 +17,7 @@ def to_container(groups: Groups, labels: dict[str, Any], notes: dict[str, Any]) 
     import arviz
     import xarray
 
-    datasets = {}
+    datasets: dict[str, Any] = {}
     for name, variables in groups.items():
         data = xarray.Dataset(variables, attrs=notes)
         coordinates = {

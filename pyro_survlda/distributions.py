@@ -152,10 +152,10 @@ class WordCounts(TorchDistribution):
     def sample(self, sample_shape: Any = ()) -> Tensor:
         assert self.lengths is not None
         probs = self.probs.detach().expand(self.shape(torch.Size(sample_shape))).double()
-        probs = (probs / probs.sum(-1, keepdim=True)).cpu().numpy()
+        shares = (probs / probs.sum(-1, keepdim=True)).cpu().numpy()
         # NumPy draws rows of unequal totals at once, at a cost that does not grow with them.
         generator = np.random.default_rng(int(torch.randint(2**62, ())))
-        counts = generator.multinomial(self.lengths.round().long().cpu().numpy(), probs)
+        counts = generator.multinomial(self.lengths.round().long().cpu().numpy(), shares)
         return torch.as_tensor(counts).to(self.weights)
 
 

@@ -67,7 +67,7 @@ def simulate(
     population = np.random.default_rng(random_state)
     n_words = n_features * (1 if words == "counts" else len(_LEVELS))
     logits = population.normal(0, separation, (n_topics, n_words))
-    random = np.random.default_rng([population.integers(2**62), n_subjects])
+    random = np.random.default_rng([int(population.integers(2**62)), n_subjects])
 
     spread = np.sqrt((n_topics - 1) / (alpha * n_topics))
     weights = softmax(random.normal(0, spread, (n_subjects, n_topics)), axis=1)

@@ -29,7 +29,6 @@ class Fitted:
 
     _state: tuple[Result, TrainingRecord | None] | None = None
     _open_guide: SurvLDAGuide | None = None
-    _extras: dict[Any, Any] | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
@@ -57,7 +56,7 @@ class Fitted:
     @property
     def extras_(self) -> dict[Any, Any]:
         """What was passed to `save` as `extras`, once loaded; otherwise empty."""
-        return self._result and copy.deepcopy(self._extras or {})
+        return copy.deepcopy(self._result.extras)
 
     @property
     def cv_concordance_(self) -> float:

@@ -150,7 +150,9 @@ class Inputs:
         )
 
     def _terms(self, X: Any) -> dict[str, Tensor]:
-        parts = {**self.covariates, **({"strata": self.strata} if self.strata else {})}
+        parts: dict[str, Covariates | Strata] = dict(self.covariates)
+        if self.strata:
+            parts["strata"] = self.strata
         return {name: torch.tensor(part.transform(X)) for name, part in parts.items()}
 
 

@@ -59,7 +59,7 @@ def component(option: str, value: Any) -> Any:
 
 
 def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
-    def values(option: str, given: Any, kind: type, least: int, most: float) -> list[Any] | None:
+    def values(option: str, given: Any, kind: Any, least: int, most: float) -> list[Any] | None:
         if isinstance(given, str) and given == "auto":
             return None
         listed = as_list(given)

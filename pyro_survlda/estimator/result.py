@@ -1,6 +1,7 @@
 """What a fit leaves behind."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,7 @@ class Result:
         `survival`'s replicas.
     mean_risk : of the training subjects.
     times : the default grid of curves.
+    extras : the user's own values, from `save`.
     """
 
     inputs: Inputs
@@ -72,6 +74,7 @@ class Result:
     times: np.ndarray
     cv_results: pd.DataFrame
     history: pd.DataFrame
+    extras: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def sites(self) -> Sites:

@@ -21,10 +21,8 @@ _RECORDS = {"survival": Refit, "stability": Stability, "figures": TopicFigures}
 _LOCAL_PARAMETERS = ("device", "n_jobs")
 
 
-def save(
-    path: str | os.PathLike[str], result: Result, parameters: dict[str, Any], extras: dict[Any, Any]
-) -> None:
-    if unfit := [name for name, value in extras.items() if not _is_plain(value)]:
+def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any]) -> None:
+    if unfit := [name for name, value in result.extras.items() if not _is_plain(value)]:
         raise ValueError(f"extras must be plain values and arrays, which {unfit} are not.")
     guide, state = result.guide, _fields(result)
     model, reader = guide.model, _fields(guide.reader)
@@ -45,15 +43,10 @@ def save(
         if name not in _LOCAL_PARAMETERS and _is_plain(value)
     }
     components = {option: _describe(option, part) for option, part in parts.items()}
-    model_file.write(
-        path, {"result": state, "parameters": kept, "components": components, "extras": extras}
-    )
+    model_file.write(path, {"result": state, "parameters": kept, "components": components})
 
 
-def load(
-    path: str | os.PathLike[str], own: dict[str, Any]
-) -> tuple[Result, dict[str, Any], dict[Any, Any]]:
-    """The fit, the estimator's parameters and the user's extras."""
+def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dict[str, Any]]:
     if unknown := set(own) - set(options.COMPONENTS):
         raise ValueError(f"load takes only topics, survival and guide; got {sorted(unknown)}.")
     content = model_file.read(path)
@@ -73,7 +66,7 @@ def load(
     state |= {name: record(**state[name]) for name, record in _RECORDS.items()}
     state["inputs"] = Inputs.from_state(state["inputs"])
     state["history"] = state["history"].rename_axis("step")
-    return Result(**state), parameters, content["extras"]
+    return Result(**state), parameters
 
 
 @torch.no_grad()

@@ -177,7 +177,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         device = options.read_device(self.device)
 
         if sparse.issparse(X):  # its shape is free to read, and its columns are not
-            require_room_to_fit(*X.shape, grid)
+            require_room_to_fit(X.shape[0], X.shape[-1], grid)
         inputs, subjects, outcomes = Inputs.learn(X, y, spec, self.get_params(deep=False))
         require_room_to_fit(len(subjects), len(inputs.words.vocabulary), grid)
         cohort = inputs.training_cohort(subjects, outcomes, self.seed_words)
@@ -204,7 +204,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
             guided = list(self.seed_words or ())
             rows = pd.Series(outcomes.rows, subjects.index)
             self._state = collect(found, problem, cohort, inputs, rows, guided)
-        self._open_guide, self._extras = None, None
+        self._open_guide = None
         notes = zip(self._result.names, self._notes(), strict=True)
         if flagged := [f"{name}: {note}" for name, note in notes if note]:
             warnings.warn(f"Fewer topics may do ({'; '.join(flagged)}).", stacklevel=3)
@@ -230,8 +230,8 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         `extras` are your own plain values and arrays, which `load` gives back as `extras_`.
         Without them, a loaded model's are kept.
         """
-        extras = self.extras_ if extras is None else dict(extras)
-        storage.save(path, self._result, self.get_params(deep=False), extras)
+        result = self._result if extras is None else replace(self._result, extras=dict(extras))
+        storage.save(path, result, self.get_params(deep=False))
 
     @classmethod
     @one_thread()
@@ -240,9 +240,9 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
 
         A file runs no code, so a `topics`, `survival` or `guide` of your own must be passed again.
         """
-        result, parameters, extras = storage.load(path, own_components)
+        result, parameters = storage.load(path, own_components)
         model = cls(**parameters)
-        model._state, model._extras = (result, None), extras
+        model._state = result, None
         return model
 
     def _progress_bar(self) -> tqdm:

@@ -15,7 +15,7 @@ def condition(component: Any, layout: Layout, values: Sites) -> tuple[Sites, Ten
     """All of a topic or survival model's sites at the given values, and their log prior."""
     with poutine.block(), poutine.trace() as tracer, poutine.condition(data=values):
         sites = component.sample(layout)
-    given = [site for name, site in tracer.trace.nodes.items() if name in values]
+    given: list[Any] = [site for name, site in tracer.trace.nodes.items() if name in values]
     return sites, torch.stack([site["fn"].log_prob(site["value"])[:, 0] for site in given]).sum(0)
 
 

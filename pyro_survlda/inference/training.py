@@ -89,7 +89,7 @@ def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float
     per_word = 0.3 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)
 
     def rate(name: str, value: Tensor) -> Tensor | float:
-        if name.startswith("amortizer_") and value.shape[-1] == cohort.features.width:
+        if name.startswith("amortizer_") and value.shape[2:] == (cohort.features.width,):
             return per_feature
         if name.startswith("site_"):
             return per_word if value.shape[-1] == layout.n_words else 0.1

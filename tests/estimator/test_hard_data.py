@@ -39,6 +39,7 @@ HARD_COUNTS = {
     "a count of a million": lambda d: with_cell(d, "w0", 10**6),
     "a word that never occurs": lambda d: d.assign(w0=0),
     "identical documents": lambda d: d.assign(**dict.fromkeys(d.filter(like="w"), 2)),
+    "as many words as topics": lambda d: d.iloc[:, :5],
     "a single word": lambda d: d[["time", "event", "w1"]],
 }
 

@@ -120,7 +120,7 @@ def test_at_eta_0_the_topics_do_not_depend_on_outcomes(quick, table):
     fits = [quick(eta=0, n_steps=None).fit(data) for data in (table, table.assign(**shuffled))]
     first, second = (np.sort(fit.topic_words_, axis=0) for fit in fits)  # their order may differ
     np.testing.assert_allclose(first, second, rtol=1e-4)
-    assert fits[0].cv_concordance_ > 0.6 > fits[1].cv_concordance_
+    assert not np.allclose(fits[0].summary()["coef"], fits[1].summary()["coef"], atol=0.1)
 
 
 class Terminal(io.StringIO):

@@ -8,6 +8,7 @@ import arviz as az
 import numpy as np
 import pytest
 import torch
+from pyro.infer import Predictive
 
 from pyro_survlda import Cohort, Layout, SurvLDAModel, simulate
 from pyro_survlda.estimator import posteriors as facade
@@ -90,8 +91,9 @@ def test_nuts_recovers_the_prior_when_the_data_says_nothing():
         draws, _ = sample_chain(
             model, cohort, start | {"log_weights": torch.zeros(1, 4, 2)}, 150, 30
         )
-    for name, scale in {"beta": 5, "topic_logits": 2, "log_weights": 0.5**0.5}.items():
-        assert float(draws[name].std()) == pytest.approx(scale, rel=0.2)
+        prior = Predictive(model, num_samples=2000, parallel=True)(cohort)
+    for name, values in draws.items():
+        assert float(values.std()) == pytest.approx(float(prior[name].std()), rel=0.2)
 
 
 @pytest.fixture(scope="module")
