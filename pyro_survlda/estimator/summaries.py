@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 
 from pyro_survlda.estimator.fitted import Fitted
 from pyro_survlda.estimator.options import whole_number
@@ -93,11 +94,11 @@ class Summaries(Fitted):
             "stratum": pd.Index(strata.levels if strata else ["all"], name="stratum"),
         }
         if prevalence := result.inputs.covariates.get("prevalence"):
-            effects = sites["prevalence_effects"] / prevalence.scale[:, None]
+            effects = sites["prevalence_effects"] / torch.tensor(prevalence.scale[:, None])
             found["prevalence"] = effects - effects.mean(1, keepdim=True), ("prevalence", "topic")
             labels["prevalence"] = pd.Index(prevalence.terms, name="term")
         if content := result.inputs.covariates.get("content"):
-            effects = sites["content_effects"] / content.scale[:, None]
+            effects = sites["content_effects"] / torch.tensor(content.scale[:, None])
             found["content"] = effects - effects.mean(1, keepdim=True), ("content", "word")
             labels["content"] = pd.Index(content.terms, name="term")
         return {

@@ -35,7 +35,7 @@ class DeepHit(SurvivalModel):
     honours = frozenset({"entry", "strata", "adjust_for", "competing_value"})
     resampled = True
 
-    def __init__(self, n_hidden: int = 8, ranking: float = 0.1, temperature: float = 0.25) -> None:
+    def __init__(self, n_hidden: int = 8, ranking: float = 0.03, temperature: float = 0.25) -> None:
         self.n_hidden = whole_number("n_hidden", n_hidden, 1)
         self.ranking = positive_number("ranking", ranking, or_zero=True)
         self.temperature = positive_number("temperature", temperature)

@@ -1,5 +1,7 @@
 """Correlated topics."""
 
+import math
+
 import pyro.distributions as dist
 import torch
 from pyro.distributions import TorchDistribution
@@ -22,7 +24,7 @@ class Correlated(Mixture):
 
     def weights_prior(self, sites: Sites, mean: Tensor, layout: Layout) -> TorchDistribution:
         factor = torch.linalg.cholesky(_covariance(sites, layout))
-        return dist.MultivariateNormal(mean, scale_tril=factor)
+        return _SubjectsNormal(mean, scale_tril=factor, validate_args=False)
 
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
         # Adding a constant to every log weight changes nothing, so only centred ones are reported.
@@ -33,6 +35,16 @@ class Correlated(Mixture):
             "covariance": (covariance, ("topic", "topic")),
             "correlation": (covariance / spread / spread[:, None], ("topic", "topic")),
         }
+
+
+class _SubjectsNormal(dist.MultivariateNormal):
+    """Its subjects (batch dimension -1) share a covariance, so one product whitens them all."""
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        factor = self._unbroadcasted_scale_tril  # (..., 1, topics, topics)
+        gaps = torch.linalg.inv(factor).squeeze(-3) @ (value.mT - self.loc.mT)
+        log_volume = (factor.diagonal(dim1=-2, dim2=-1).log() + 0.5 * math.log(2 * math.pi)).sum(-1)
+        return -0.5 * gaps.square().sum(-2) - log_volume
 
 
 def _identity(layout: Layout) -> Tensor:

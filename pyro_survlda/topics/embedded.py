@@ -45,16 +45,19 @@ class Embedded(Mixture):
         return ready
 
     def sample(self, layout: Layout) -> Sites:
+        background = layout.expected_logits
         if self.embeddings is None:
             mean = layout.zeros(self.n_dimensions, layout.n_words)
             words = sample_normal("word_embeddings", mean, 0.5)
         else:
             words = self._given(layout)
+            # The cohort's frequencies are a mixture of the topics, not the centre of their logits,
+            # and fixed embeddings cannot make up the difference.
+            shift = sample_normal("background_shift", layout.zeros(layout.n_words), 0.5)
+            background = background + shift.unsqueeze(-2)
         mean = layout.zeros(layout.n_topics, words.shape[-2])
         topics = sample_normal("topic_embeddings", mean, 2.0)
-        # The cohort's frequencies are a mixture of the topics, not the centre of their logits.
-        shift = sample_normal("background_shift", layout.zeros(layout.n_words), 0.5)
-        logits = layout.expected_logits + shift.unsqueeze(-2) + topics @ words
+        logits = background + topics @ words
         return {
             "topic_logits": pyro.deterministic("topic_logits", logits, event_dim=2),
             "topic_embeddings": topics,
