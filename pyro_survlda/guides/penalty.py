@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 _N_PROBED = 128
 _INTERACTION_COST = 2.0
 _EFFECT_SCALE = 2.0
+# Slopes miss a network's bends, through which the guide could memorise outcomes, so while topics
+# are being shaped a bend pays its prior several times.
+_BEND_COST = 4.0
 
 
 @dataclass(frozen=True)
@@ -52,5 +55,5 @@ class Penalty:
         steepness = (guide.gram(self.precision) * metric).sum((-2, -1))
         cost = 0.5 * (steepness + size[..., 0, 0] / _EFFECT_SCALE**2).sum(0)
         if survival.resampled:  # η multiplies the outcomes, so a network's prior must keep up
-            cost = cost - guide.survival_log_prior(sites)
+            cost = cost - _BEND_COST * guide.survival_log_prior(sites)
         return cost
