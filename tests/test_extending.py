@@ -26,7 +26,11 @@ def test_they_find_the_planted_topics_effects_and_curves(page):
     assert (abs(summary["coef"] - truth.beta) < 3 * summary["sd"]).all()
     assert summary["sd"].between(0.05, 0.4).all()
     curve = model.predict_survival_function(truth.data, [1]).loc[1]
-    assert abs(curve - np.exp(-np.exp(truth.weights @ truth.beta))).mean() < 0.06
+    # Forty words leave each subject's weights uncertain, so the default model is the yardstick.
+    default = fit(truth.data, eta=10).predict_survival_function(truth.data, [1]).loc[1]
+    planted = np.exp(-np.exp(truth.weights @ truth.beta))
+    assert abs(curve - planted).mean() < 1.1 * abs(default - planted).mean()
+    assert abs((curve - planted).mean()) < 0.03
     assert model.details_["lift"].shape == model.topic_words_.shape
 
 
@@ -37,6 +41,9 @@ def test_they_come_back_from_a_file_with_their_settings(page, tmp_path):
         loaded.predict_survival_interval(new), model.predict_survival_interval(new)
     )
     assert loaded.to_arviz(new, draws=3)["posterior"]["topic_weights"].shape == (1, 3, 5, 3)
+    with pytest.warns(UserWarning, match="tempered"):
+        draws = loaded.infer(page["truth"].data[:100], method="bootstrap", draws=2)
+    assert np.isfinite(draws["posterior"]["beta"]).all()
     model.save(tmp_path / "model")
     with pytest.raises(ValueError, match="Pass it again"):
         SurvLDA.load(tmp_path / "model")

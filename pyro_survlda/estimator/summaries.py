@@ -168,5 +168,4 @@ def _ratios(table: dict[str, Any], unit: np.ndarray | float) -> dict[str, np.nda
 
 
 def _first_replica(sites: Sites) -> Sites:
-    # A site that does not vary, such as given embeddings, has no replica dimensions.
-    return {n: v[0, 0] if v.dim() > 2 or v.shape[1:] == (1,) else v for n, v in sites.items()}
+    return {name: value[0, 0] for name, value in sites.items()}

@@ -53,11 +53,7 @@ class Request:
 
 def guide_draws(guide: SurvLDAGuide, cohort: Cohort, n_draws: int) -> tuple[Sites, Tensor]:
     """The guide's global sites as (draws, 1, ...), and its weights as (draws, subjects, topics)."""
-    sites = {
-        name: v.expand(n_draws, *v.shape[1:])
-        for name, v in guide.estimates().items()
-        if v.dim() > 2
-    }
+    sites = {name: v.expand(n_draws, *v.shape[1:]) for name, v in guide.estimates().items()}
     drawn = Predictive(
         guide, num_samples=n_draws, return_sites=["beta", "log_weights"], parallel=True
     )(cohort.unobserved())
@@ -155,7 +151,7 @@ def _resample(request: Request, block: range) -> Draws:
 def _aligned(request: Request, sites: Sites, weights: Tensor, counted: Tensor) -> Draws:
     """Give every draw the fit's topic labels."""
     model = request.guide.model
-    sites = {name: value for name, value in sites.items() if value.dim() > 2}
+    sites = dict(sites)
     reference = word_profiles(request.guide.estimates()["topic_logits"][0, 0], model.layout)
     order, _ = match(reference, word_profiles(sites["topic_logits"][:, 0], model.layout))
     beta = topic_effects(model.survival, sites, weights, counted).gather(1, order)

@@ -45,10 +45,11 @@ class Embedded(Mixture):
         return ready
 
     def sample(self, layout: Layout) -> Sites:
+        sites: Sites = {}
         background = layout.expected_logits
         if self.embeddings is None:
             mean = layout.zeros(self.n_dimensions, layout.n_words)
-            words = sample_normal("word_embeddings", mean, 0.5)
+            words = sites["word_embeddings"] = sample_normal("word_embeddings", mean, 0.5)
         else:
             words = self._given(layout)
             # The cohort's frequencies are a mixture of the topics, not the centre of their logits,
@@ -58,11 +59,8 @@ class Embedded(Mixture):
         mean = layout.zeros(layout.n_topics, words.shape[-2])
         topics = sample_normal("topic_embeddings", mean, 2.0)
         logits = background + topics @ words
-        return {
-            "topic_logits": pyro.deterministic("topic_logits", logits, event_dim=2),
-            "topic_embeddings": topics,
-            "word_embeddings": words,
-        }
+        logits = pyro.deterministic("topic_logits", logits, event_dim=2)
+        return sites | {"topic_logits": logits, "topic_embeddings": topics}
 
     def start(self, layout: Layout, rough_logits: Tensor) -> Sites:
         deviations = rough_logits - layout.expected_logits
@@ -76,9 +74,10 @@ class Embedded(Mixture):
         return {"topic_embeddings": topics, "word_embeddings": topics.T @ deviations}
 
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
+        words = sites["word_embeddings"] if self.embeddings is None else self._given(layout)
         return {
             "topic_embeddings": (sites["topic_embeddings"], ("topic", "dimension")),
-            "word_embeddings": (sites["word_embeddings"].mT, ("word", "dimension")),
+            "word_embeddings": (words.mT, ("word", "dimension")),
         }
 
     def _given(self, layout: Layout) -> Tensor:
