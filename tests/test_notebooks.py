@@ -1,0 +1,72 @@
+"""The notebooks run from top to bottom, and their results bear out their prose."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from jupyter_client.kernelspec import KernelSpecManager
+from nbclient import NotebookClient
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+# Run as a last cell, among the notebook's own variables.
+LESSONS = {
+    "1_first_analysis": """
+        assert names and set(names.values()) <= set(loaded.summary().index)
+        assert validation.set_index("metric").loc["concordance", "lower"] > 0.6
+        totals = parts.groupby("kind")["contribution"].sum()
+        assert abs(totals - model.predict(patient)[0]).max() < 1e-4
+        assert "<html" in open("report.html", encoding="utf-8").read()
+    """,
+    "2_uncertainty": """
+        alarms = intervals.groupby("method")["false_alarm"].mean()
+        assert alarms["cross-fitted"] <= 0.2 < 0.4 <= alarms["from training"], alarms
+        assert hazard_ratio.quantile(0.025) > 1
+    """,
+    "3_inference_methods": """
+        width, error = comparison["mean width"], comparison["mean error"]
+        assert correlation[fitted, true].min() > 0.8
+        assert width["svi"] < width["bootstrap"] and width["svi"] < 0.7 * width["nuts"], width
+        assert error[["default", "nuts", "AutoNormal"]].max() < 0.5, error
+    """,
+    "4_text_and_components": """
+        assert list(model.summary().index) == list(gompertz.summary().index) == list(PHRASES)
+        assert correlation.max().min() > 0.75
+        assert validation.loc["concordance_difference", "lower"] > 0
+        assert abs(gompertz.details_["growth"].item() - TRUE_GROWTH) < 0.1
+        error = curves.sub(curves["truth"], axis=0).abs()
+        assert error["Gompertz"].max() < 0.08 and error["Gompertz"].iloc[-1] < error["Cox"].iloc[-1]
+    """,
+}
+
+
+@each_notebook
+def test_it_runs_and_shows_what_it_says(path, tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")  # so that plots are shown inline, as for a reader
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells.append(nbformat.v4.new_code_cell(LESSONS[path.stem]))
+    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}})
+    # With no folder of installed kernels to search, "python3" is this interpreter.
+    client.create_kernel_manager().kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+    client.execute()
+
+    plots = [cell for cell in code_cells(notebook) if re.search(r"\.plot|\.hlines", cell.source)]
+    assert plots
+    for cell in plots:
+        assert any("image/png" in output.get("data", {}) for output in cell.outputs), cell.source
+
+
+@each_notebook
+def test_it_is_stored_without_outputs_and_uses_no_private_name(path):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    for cell in code_cells(notebook):
+        assert not cell.outputs and cell.execution_count is None
+        assert not re.search(r"\._[a-z]", cell.source), cell.source
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
