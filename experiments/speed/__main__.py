@@ -16,6 +16,7 @@ from subprocess import CalledProcessError
 import pandas as pd
 
 from experiments.data import RESULTS_DIR
+from experiments.markdown import markdown
 from experiments.speed.targets import COMPARISONS, compare
 from experiments.speed.timing import in_new_process
 
@@ -78,16 +79,6 @@ def save(folder: Path, name: str, table: pd.DataFrame) -> None:
         table = table.pivot_table("seconds", "call", "data", sort=False).reset_index()
     page = f"# {_TITLES[name]}\n\n{markdown(table)}\n`python -m experiments.speed` on {machines}.\n"
     path.with_suffix(".md").write_text(page, encoding="utf-8")
-
-
-def markdown(table: pd.DataFrame) -> str:
-    def cell(value: object) -> str:
-        if isinstance(value, float) and not pd.isna(value):
-            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-        return "" if pd.isna(value) else str(value)
-
-    lines = [table.columns, ["---"] * table.shape[1], *table.astype(object).to_numpy()]
-    return "".join(f"| {' | '.join(map(cell, line))} |\n" for line in lines)
 
 
 def hardware(quick: bool) -> str:

@@ -21,6 +21,7 @@ from pyro_survlda.topics import TOPIC_MODELS
 Calls = Iterator[tuple[str, Callable[[], Any]]]
 
 _WORKBOOK_ROWS, _NUTS_ROWS, _DRAWN_ROWS = 5000, 500, 1000
+_LARGE = 10_000
 
 
 def time_calls(quick: bool, large: bool) -> dict[str, float]:
@@ -66,10 +67,11 @@ def _from_python(train: pd.DataFrame, test: pd.DataFrame, folder: Path, quick: b
     yield "to_arviz, 1000 rows", partial(model.to_arviz, train[:_DRAWN_ROWS], draws or 1000)
     yield "infer svi, 100 draws", partial(model.infer, train, method="svi", draws=draws or 100)
     yield "infer bootstrap", partial(model.infer, train, method="bootstrap", draws=draws)
-    yield (
-        "infer nuts, 500 rows",
-        partial(model.infer, train[:_NUTS_ROWS], method="nuts", draws=draws),
-    )
+    if len(train) < _LARGE:  # it would be the same work again
+        yield (
+            "infer nuts, 500 rows",
+            partial(model.infer, train[:_NUTS_ROWS], method="nuts", draws=draws),
+        )
 
     for name in ("topics", "coefficients", "km", "calibration", "search", "history"):
         yield f"plot_{name}", partial(_draw, getattr(model, f"plot_{name}"))
