@@ -13,6 +13,7 @@ from pyro.distributions.util import broadcast_shape
 from torch import Tensor
 from torch.distributions import kl_divergence, register_kl
 
+_LOG2_E = math.log2(math.e)
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -42,7 +43,7 @@ class DiagonalNormal(TorchDistribution):
         self.scale = scale if isinstance(scale, Tensor) else loc.new_full((1,), scale)
         self._fixed_scale = None if isinstance(scale, Tensor) else scale
         self.shared_noise = shared_noise
-        self._drawn: tuple[Tensor, Tensor] | None = None
+        self._drawn: tuple[Any, Any] = None, None  # the last draw, and the noise behind it
         shape = broadcast_shape(loc.shape, self.scale.shape)
         split = len(shape) - event_dim
         super().__init__(torch.Size(shape[:split]), torch.Size(shape[split:]), validate_args=False)
@@ -78,20 +79,18 @@ class DiagonalNormal(TorchDistribution):
         return value
 
     def log_prob(self, value: Tensor) -> Tensor:
-        events = tuple(range(-self.event_dim, 0))
-        size = self.event_shape.numel()
-        if self._drawn is not None and value is self._drawn[0]:
-            squares = self._drawn[1].square().sum(events)
-        else:
-            gap = value - self.loc
-            if self._fixed_scale is not None:  # most priors, in a third of the operations
-                constant = size * (math.log(self._fixed_scale) + _LOG_SQRT_2PI)
-                squares = (gap * gap).sum(events) * (-0.5 / self._fixed_scale**2)
-                return self._to_batch(squares - constant)
-            squares = (gap / self.scale).square().sum(events)
+        events, size = tuple(range(-self.event_dim, 0)), self.event_shape.numel()
+        if self._fixed_scale is not None:  # most priors, in half the operations
+            gap, constant = value - self.loc, size * (math.log(self._fixed_scale) + _LOG_SQRT_2PI)
+            squares = (gap * gap).sum(events)
+            return self._to_batch(torch.rsub(squares, -constant, alpha=0.5 / self._fixed_scale**2))
+        drawn, noise = self._drawn
+        z = noise if value is drawn else (value - self.loc) / self.scale
         log_scale = self.scale.log()
-        log_scale = log_scale.reshape((1,) * (self.event_dim - log_scale.dim()) + log_scale.shape)
-        return self._to_batch(-0.5 * squares - size * _LOG_SQRT_2PI - size * log_scale.mean(events))
+        own_events = events[-log_scale.dim() :] if log_scale.dim() else ()
+        repeats = size // math.prod(log_scale.shape[axis] for axis in own_events)
+        spread = torch.rsub(log_scale.sum(own_events), -size * _LOG_SQRT_2PI, alpha=repeats)
+        return self._to_batch(torch.sub(spread, (z * z).sum(events), alpha=0.5))
 
     def _to_batch(self, values: Tensor) -> Tensor:
         if values.shape == self.batch_shape:
@@ -103,6 +102,21 @@ class DiagonalNormal(TorchDistribution):
 def _kl_between_normals(q: DiagonalNormal, p: DiagonalNormal) -> Tensor:
     stock = [dist.Normal(d.mean, d.scale).to_event(d.event_dim) for d in (q, p)]
     return kl_divergence(*stock)
+
+
+class PointEstimate(dist.Delta):
+    """A guide's point mass, which does not compare every entry of its own draw with itself."""
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> Any:
+        if self.batch_shape == tuple(batch_shape):
+            return self
+        return PointEstimate(self.v.expand(*batch_shape, *self.event_shape), 0.0, self.event_dim)
+
+    def rsample(self, sample_shape: Any = ()) -> Tensor:
+        return super().rsample(torch.Size(sample_shape)) if sample_shape else self.v
+
+    def log_prob(self, x: Tensor) -> Tensor:
+        return self.log_density if x is self.v else super().log_prob(x)
 
 
 def sample_normal(name: str, mean: Tensor, scale: Tensor | float) -> Tensor:
@@ -188,11 +202,11 @@ class _LogPartition(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, weights: Tensor, logits: Tensor) -> Tensor:
-        scores = weights @ logits
+        scores = (weights * _LOG2_E).contiguous() @ logits  # exp2 takes half the time of exp
         top = scores.amax(-1, keepdim=True)
-        total = scores.sub_(top).exp_().sum(-1)
+        total = scores.sub_(top).exp2_().sum(-1)
         ctx.save_for_backward(weights, logits, scores, total)
-        return total.log() + top.squeeze(-1)
+        return torch.add(total.log(), top.squeeze(-1), alpha=1 / _LOG2_E)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:

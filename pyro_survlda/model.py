@@ -38,7 +38,8 @@ class SurvLDAModel:
             weights = topic_softmax(log_weights)  # (replicas, subjects, topics)
 
             # 3. Each of the subject's words is drawn from Categorical(softmax(WᵀH)).
-            read = None if cohort.documents is None else torch.tensor(cohort.documents)
+            rows = cohort.documents
+            read = None if rows is None else torch.arange(rows.start, rows.stop)
             with pyro.plate("document", len(cohort), subsample=read, dim=-1):
                 counts = cohort.dense_counts() if cohort.observe_words else None
                 pyro.sample("words", self.words(sites, weights, cohort), obs=counts)

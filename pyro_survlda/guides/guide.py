@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pyro
-import pyro.distributions as dist
 import torch
 from torch import Tensor, nn
 from torch.distributions import biject_to
 
-from pyro_survlda.distributions import DiagonalNormal, topic_softmax
+from pyro_survlda.distributions import DiagonalNormal, PointEstimate, topic_softmax
 from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
 from pyro_survlda.guides.centring import CentredFeatures
 from pyro_survlda.guides.penalty import Penalty
@@ -74,7 +73,7 @@ class SurvLDAGuide(nn.Module):
                     scale = self.learned["log_spread_beta"].exp()
                     pyro.sample(name, DiagonalNormal(value, scale, shared_noise=True))
                 else:
-                    pyro.sample(name, dist.Delta(value, event_dim=value.dim() - 2))
+                    pyro.sample(name, PointEstimate(value, event_dim=value.dim() - 2))
 
             mean, spread = self._amortize(cohort)
             with pyro.plate("subject", len(cohort), dim=-1):

@@ -1,12 +1,12 @@
 """The penalty that keeps the guide from memorising outcomes."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.tensors import Sites
 
 if TYPE_CHECKING:
@@ -38,22 +38,29 @@ class Penalty:
     def __call__(self, guide: "SurvLDAGuide", sites: Sites, log_weights: Tensor) -> Tensor:
         """(replicas,), from the means (replicas, subjects, topics) of the log weights."""
         n_topics, survival = log_weights.shape[-1], guide.model.survival
-        identity = torch.eye(n_topics).to(log_weights)
-        # Each topic's effect, read halfway between an even mix and that topic alone.
-        effects = 2 * survival.topic_scores(sites, (identity + 1 / n_topics) / 2)
-        effects = (effects - effects.mean(-1, keepdim=True)).unsqueeze(-1)  # (..., topics, 1)
-        size = effects.mT @ effects
+        probes, centring, decay = _constants(n_topics, log_weights.dtype, log_weights.device)
+        effects = (survival.topic_scores(sites, probes) @ centring).unsqueeze(-1)
+        size = (effects * effects).sum(-2, keepdim=True)  # (scores, replicas, 1, 1)
 
+        # How each subject's risk moves with their log weights.
         # Detached, or the guide would escape by emptying a topic and making it steep.
-        weights = topic_softmax(log_weights[:, :_N_PROBED].detach()).mT
-        slopes = weights * (effects - effects.mT @ weights)  # d risk / d log weights, by subject
-        typical = slopes.mean(-1, keepdim=True)
+        weights = log_weights.detach()[:, :_N_PROBED].mT.softmax(-2)
+        slopes = weights * (effects - (effects * weights).sum(-2, keepdim=True))
         # Slopes that vary between subjects are interactions, which need more evidence.
-        metric = (1 + _INTERACTION_COST) / slopes.shape[-1] * (slopes @ slopes.mT)
-        metric = metric - _INTERACTION_COST * (typical @ typical.mT) + size * identity / n_topics**3
+        slopes = torch.lerp(slopes.mean(-1, keepdim=True), slopes, (1 + _INTERACTION_COST) ** 0.5)
+        metric = torch.add(size * decay, slopes @ slopes.mT, alpha=0.5 / slopes.shape[-1])
 
-        steepness = (guide.gram(self.precision) * metric).sum((-2, -1))
-        cost = 0.5 * (steepness + size[..., 0, 0] / _EFFECT_SCALE**2).sum(0)
+        steepness = (guide.gram(self.precision) * metric).sum((0, -2, -1))
+        cost = torch.add(steepness, size.sum((0, -2, -1)), alpha=0.5 / _EFFECT_SCALE**2)
         if survival.resampled:  # η multiplies the outcomes, so a network's prior must keep up
             cost = cost - _BEND_COST * guide.survival_log_prior(sites)
         return cost
+
+
+@cache
+def _constants(n_topics: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, ...]:
+    """Where effects are read, the map from there to centred effects, and a light weight decay."""
+    with torch.inference_mode(False):
+        identity = torch.eye(n_topics, dtype=dtype, device=device)
+        halfway = (identity + 1 / n_topics) / 2  # between an even mix and each topic alone
+        return halfway, 2 * (identity - 1 / n_topics), identity / (2 * n_topics**3)

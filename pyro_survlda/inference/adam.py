@@ -7,7 +7,7 @@ import torch
 from pyro.optim import PyroOptim
 from torch import Tensor
 
-_MOMENTUM, _MEMORY = 0.8, 0.95
+_MOMENTUM, _MEMORY = 0.7, 0.95
 
 
 class Adam(PyroOptim):
@@ -19,19 +19,25 @@ class Adam(PyroOptim):
 
     def __init__(self, rates: dict[Tensor, Tensor | float]) -> None:
         self.pace = 1.0
-        self._rates, self._steps = rates, 0
-        self._moments = {p: (torch.zeros_like(p), torch.zeros_like(p)) for p in rates}
+        self._steps = 0
+        self._state = {
+            p: (torch.zeros_like(p), torch.zeros_like(p), torch.as_tensor(rate).to(p.detach()))
+            for p, rate in rates.items()
+        }
 
     @torch.no_grad()
     def __call__(self, params: Iterable[Tensor], *args: Any, **kwargs: Any) -> None:
         self._steps += 1
         correction = (1 - _MEMORY**self._steps) ** 0.5 / (1 - _MOMENTUM**self._steps)
-        for parameter in params:
-            gradient, parameter.grad = parameter.grad, None
-            if gradient is None:
-                continue
-            mean, square = self._moments[parameter]
-            mean.lerp_(gradient, 1 - _MOMENTUM)
-            square.lerp_(gradient.square_(), 1 - _MEMORY)
-            size = square.sqrt().add_(1e-8).div_(self._rates[parameter])
-            parameter.addcdiv_(mean, size, value=-self.pace * correction)
+        moving = [parameter for parameter in params if parameter.grad is not None]
+        gradients: list[Any] = [parameter.grad for parameter in moving]
+        means, squares, rates = map(list, zip(*(self._state[p] for p in moving), strict=True))
+        torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
+        torch._foreach_mul_(gradients, gradients)
+        torch._foreach_lerp_(squares, gradients, 1 - _MEMORY)
+        sizes = torch._foreach_sqrt(squares)
+        torch._foreach_clamp_min_(sizes, 1e-8)
+        torch._foreach_div_(sizes, rates)
+        torch._foreach_addcdiv_(moving, means, sizes, value=-self.pace * correction)
+        for parameter in moving:
+            parameter.grad = None

@@ -30,7 +30,7 @@ def sample_chain(
         return {name: part.unflatten(-1, value.shape) for (name, value), part in pairs}
 
     def potential(point: Tensor) -> Tensor:
-        return potential_of_sites(split(point))
+        return potential_of_sites(split(point)).to(point.dtype)  # a likelihood may be float64
 
     point = torch.cat([value.flatten() for value in start.values()])
     if first := n_warmup // 3:  # the fit is tempered, so measure again nearer the posterior

@@ -8,15 +8,15 @@ from torch import Tensor
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.inference.batches import Batches
 
-_FEWEST_STEPS, _MOST_STEPS = 25, 1000
-_SHORTEST_COOLING = 35
-_TOLERANCE = 0.03
+_FEWEST_STEPS, _MOST_STEPS = 21, 1000
+_SHORTEST_COOLING = 30
+_TOLERANCE = 0.04
 
 
 class Schedule:
     """Full pace until neither half of the loss improves, then a cool-down that settles the noise.
 
-    A half has converged when the last window of steps added under 3% to what it has gained.
+    A half has converged when the last window of steps added under 4% to what it has gained.
     """
 
     def __init__(self, guide: SurvLDAGuide, batches: Batches, n_steps: int | None) -> None:
@@ -41,7 +41,7 @@ class Schedule:
         ):
             settled = self._words_settled() and self._survival_settled(history)
             if settled or step >= _MOST_STEPS:
-                self._cooling = step, step + max(_SHORTEST_COOLING, step // 2)
+                self._cooling = step, step + max(_SHORTEST_COOLING, step // 3)
         start, stop = self._cooling or (step, step + 1)
         return min(1, (step + 1) / 3, (stop - step) / (stop - start))
 

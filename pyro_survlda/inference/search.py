@@ -27,7 +27,7 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> list[T
     """Cross-validate the grid in stages.
 
     The best penalty hardly depends on the other settings, so an automatic one is searched once.
-    An automatic number of topics moves up, then down, for as long as the rule follows it.
+    An automatic number of topics moves down or up for as long as the rule follows it.
     """
     layout, cohort = problem.template.layout, problem.cohort
     n_events = int(cohort.outcomes.event.sum())
@@ -65,12 +65,14 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> list[T
 def _next_size(trials: list[Trial], rule: Rule, fewest: int, most: int) -> int | None:
     chosen = choose(trials, rule).setting.n_topics
     tried = {trial.setting.n_topics for trial in trials}
+    below = max((size for size in tried if size < chosen), default=None)
+    if below is None and chosen > fewest:
+        return chosen - 1
     if chosen == max(tried) < most:
         return min(most, math.ceil(1.5 * chosen))
-    below = max((size for size in tried if size < chosen), default=None)
-    if below is None:
-        return chosen - 1 if chosen > fewest else None
-    return (below + chosen) // 2 if chosen - below > max(1, chosen / 3) else None
+    if below is not None and chosen - below > max(1, chosen / 3):
+        return (below + chosen) // 2
+    return None
 
 
 def _blocks(problem: Problem, settings: list[Setting]) -> list[list[Setting]]:

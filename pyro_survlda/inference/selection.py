@@ -9,7 +9,7 @@ from pyro_survlda.inference.trials import Trial
 _NEAR = 0.005  # the published tolerance on concordance
 _USUAL_ETA_GAIN, _WORTH_MORE_ETA = 0.004, 0.001
 _CLEARLY_BETTER = 2.0  # nats
-_WORD_SHARE, _WORD_NOISE = 0.9, 0.005
+_WORD_SHARE, _WORD_NATS = 0.1, 0.005
 _N_SIMULATED = 200
 
 # From the trials and a concordance for each, to the position of the chosen one.
@@ -19,7 +19,7 @@ Rule = Callable[[list[Trial], np.ndarray], int]
 def fewest(trials: list[Trial], scores: np.ndarray) -> int:
     """The published rule: the fewest topics within 0.005 of the best concordance."""
     near = np.flatnonzero(scores >= scores.max() - _NEAR)
-    return min(near, key=lambda i: (trials[i].setting.n_topics, -scores[i]))
+    return min(near.tolist(), key=lambda i: (trials[i].setting.n_topics, -scores[i]))
 
 
 def balanced(trials: list[Trial], scores: np.ndarray) -> int:
@@ -48,9 +48,14 @@ def balanced(trials: list[Trial], scores: np.ndarray) -> int:
     ]
     best = max(finalists, key=lambda i: scores[i])
     near = [i for i in finalists if scores[i] >= scores[best] - max(_NEAR, noise(i, best))]
-    gain = max(trials[i].word_gain for i in near)
-    enough = min(_WORD_SHARE * gain, gain - _WORD_NOISE)
-    return next(i for i in near if trials[i].word_gain >= enough)
+    wordiest = max((trials[i] for i in near), key=lambda trial: trial.word_gain)
+
+    def fits_words(trial: Trial) -> bool:
+        lost = wordiest.word_gains - trial.word_gains
+        allowed = max(_WORD_SHARE * wordiest.word_gain, _WORD_NATS)
+        return lost.mean() <= allowed + lost.std() / np.sqrt(len(lost))
+
+    return next(i for i in near if fits_words(trials[i]))
 
 
 RULES: dict[str, Rule] = {"balanced": balanced, "fewest": fewest}

@@ -11,7 +11,8 @@ from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.parallel import Workers
 from pyro_survlda.inference.problem import Problem
 
-N_REFITS = 10
+_N_REFITS = 10
+_LARGE_VOCABULARY = 1000  # past it the refits would be most of a fit's time, so they are halved
 _SAME_TOPIC = 0.8
 
 
@@ -39,11 +40,12 @@ class Stability:
 
 def measure_stability(problem: Problem, guide: SurvLDAGuide, workers: Workers) -> Stability:
     layout = guide.model.layout
-    blocks = problem.batches.blocks(N_REFITS, layout.n_topics)
+    n_refits = _N_REFITS // 2 if layout.n_words > _LARGE_VOCABULARY else _N_REFITS
+    blocks = problem.batches.blocks(n_refits, layout.n_topics)
     logits = torch.cat(workers.map(_refit_topics, [(guide, block) for block in blocks]))
     reference = word_profiles(guide.estimates()["topic_logits"][0, 0], layout)
     order, similarity = match(reference, word_profiles(logits, layout))
-    matched = logits[torch.arange(N_REFITS)[:, None], order] - layout.background
+    matched = logits[torch.arange(n_refits)[:, None], order] - layout.background
     return Stability(similarity, matched.argsort(dim=-1, descending=True).argsort(dim=-1).int())
 
 

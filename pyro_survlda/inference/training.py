@@ -78,7 +78,7 @@ def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float
     layout, cohort = guide.model.layout, batches.cohort
     # A step on every loading moves a log weight by about the rate times the features' total sd.
     worded = guide.reader.worded
-    per_feature = 0.2 / (cohort.features.variance @ worded.float()).clamp(min=1e-6).sqrt()
+    per_feature = 0.1 / (cohort.features.variance @ worded.float()).clamp(min=1e-6).sqrt()
     if (
         guide.penalty is not None
     ):  # a feature that serves only the risk needs no more than its prior
@@ -86,11 +86,13 @@ def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float
         per_feature = per_feature * torch.where(worded, 1, room)
     # Adam would take full steps on a word that most batches lack, so rare words go slower.
     seen = layout.word_totals * min(1, batches.n_documents / len(cohort))
-    per_word = 0.3 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)
+    per_word = 0.4 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)
 
     def rate(name: str, value: Tensor) -> Tensor | float:
         if name.startswith("amortizer_") and value.shape[2:] == (cohort.features.width,):
             return per_feature
+        if name == "site_beta":
+            return 0.3
         if name.startswith("site_"):
             return per_word if value.shape[-1] == layout.n_words else 0.1
         return 0.05
@@ -103,6 +105,7 @@ class _Recorder:
 
     def __init__(self, elbo: Any) -> None:
         self.elbo = copy.copy(elbo)
+        self._signs: Tensor | None = None
         get_trace = self.elbo._get_trace  # the one method that every Pyro ELBO must define
 
         def get_and_keep(*arguments: Any) -> Any:
@@ -113,13 +116,14 @@ class _Recorder:
 
     @torch.no_grad()
     def terms(self) -> Tensor:
-        costs = {}
-        for sign, trace in zip((-1, 1), self._traces, strict=True):
-            for name, site in trace.nodes.items():
-                if site["type"] == "sample":
-                    cost = site["log_prob"].sum(-1)
-                    costs[sign, name] = sign * (cost if cost.dim() == 1 else cost.mean(0))
-        total = torch.stack(torch.broadcast_tensors(*costs.values())).sum(0)
-        return torch.stack(
-            [total, costs[-1, "words"], costs[-1, "survival"], costs[1, "penalty"]], 1
+        model, guide = (
+            {name: site["log_prob"] for name, site in trace.nodes.items() if "log_prob" in site}
+            for trace in self._traces
         )
+        sums = torch.stack([values.sum(-1) for values in (*guide.values(), *model.values())], -1)
+        if self._signs is None:  # (sites, terms)
+            names = [*((1.0, name) for name in guide), *((-1.0, name) for name in model)]
+            signs = [[sign * (t in ("loss", name)) for t in LOSS_TERMS] for sign, name in names]
+            self._signs = sums.new_tensor(signs)
+        terms = sums @ self._signs
+        return terms if terms.dim() == 2 else terms.mean(0)  # over vectorised particles

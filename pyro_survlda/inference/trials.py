@@ -36,7 +36,8 @@ class Trial:
     history : (steps, loss terms) of the last replica.
     influence : each scored subject's effect on `concordance`; the squares sum to its variance.
     log_likelihood : of the held-out outcomes.
-    word_gain : held-out nats per word over the background frequencies.
+    word_gains : each of some held-out documents' nats over the background frequencies, divided
+        by the mean document length.
     """
 
     setting: Setting
@@ -45,7 +46,11 @@ class Trial:
     concordance: float
     influence: np.ndarray
     log_likelihood: float
-    word_gain: float
+    word_gains: np.ndarray
+
+    @property
+    def word_gain(self) -> float:
+        return float(self.word_gains.mean())
 
 
 def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
@@ -91,7 +96,7 @@ def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
                     concordance,
                     influence,
                     float(fits[row].sum()),
-                    float(gains[row].mean() / max(1.0, problem.cohort.lengths.mean())),
+                    gains[row] / max(1.0, float(problem.cohort.lengths.mean())),
                 )
             )
         return trials
@@ -113,14 +118,14 @@ def _word_gains(
     """(settings, documents): a document's log probability over that under the background.
 
     Its own weights were read off its words, so they alone would flatter more topics. It is scored
-    under an even mixture of those and the weights of other subjects.
+    under an even mixture of other subjects' weights and its own, which pay Akaike's price.
     """
     model = guide.model
     most = max(32, 500_000 // model.layout.n_words)
     read = held_out.reading(range(min(len(held_out), _WORD_SCORED, most)))
     others = training.reading(range(min(len(training), _N_PROTOTYPES, most)))
     counts = read.dense_counts()
-    own = model.words(sites, weights, read).log_prob(counts)
+    own = model.words(sites, weights, read).log_prob(counts) - (model.layout.n_topics - 1)
     prototypes = (model.words(sites, guide.topic_weights(others), others).probs + 1e-30).log()
     fits = torch.cat([own.unsqueeze(-2), prototypes @ counts.T], -2)
     return fits.logsumexp(-2) - math.log(fits.shape[-2]) - counts @ model.layout.background

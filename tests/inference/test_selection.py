@@ -9,7 +9,15 @@ def trials(*rows, noise=0.0001):
     """Rows of topics, η, concordance and word gain, with independent errors of sd `noise`."""
     errors = noise * np.eye(len(rows))
     return [
-        Trial(Setting(n_topics, eta, 1.0), None, np.empty(0), concordance, error, 0.0, gain)
+        Trial(
+            Setting(n_topics, eta, 1.0),
+            None,
+            np.empty(0),
+            concordance,
+            error,
+            0.0,
+            np.array([gain]),
+        )
         for (n_topics, eta, concordance, gain), error in zip(rows, errors, strict=True)
     ]
 
