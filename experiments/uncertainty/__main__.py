@@ -9,7 +9,7 @@ from experiments.uncertainty.cohorts import default_intervals, method_intervals
 
 N_COHORTS = 200
 SIZES = (300, 500, 1000, 3000)
-METHOD_COHORTS = {"default": 24, "svi": 24, "bootstrap": 24, "nuts": 6}
+METHOD_COHORTS = {"default": 18, "svi": 18, "bootstrap": 18, "nuts": 5}
 
 
 def _judged(rows: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -135,7 +136,7 @@ def _held_out_outcomes(problem: Problem) -> Outcomes:
     """Each fold is a stratum, since risks from different fits need not share a scale."""
     parts = problem.scored
 
-    def joined(values: list[Tensor | None]) -> np.ndarray | None:
+    def joined(values: list[Tensor | None]) -> Any:
         present = [value for value in values if value is not None]
         return torch.cat(present).cpu().numpy() if present else None
 
