@@ -18,6 +18,7 @@ from pyro_survlda.inference import posteriors
 from pyro_survlda.inference.isolation import isolated, one_thread
 from pyro_survlda.inference.parallel import Workers
 from pyro_survlda.inference.posteriors import Draws, Request
+from pyro_survlda.inference.subject_spread import draw_weights
 from pyro_survlda.tensors import Cohort
 
 _MOST_VALUES = 250_000_000
@@ -64,8 +65,8 @@ class Posteriors(Fitted):
             chain, observed = Draws(beta, torch.empty(0), {}), None
             if subjects is not None:
                 observed = subjects.index, subjects.cohort()
-                sites, weights = posteriors.guide_draws(result.guide, observed[1], draws)
-                chain = Draws(beta, weights, sites)
+                weights = draw_weights(result.guide, observed[1], draws)
+                chain = Draws(beta, weights, posteriors.repeated_sites(result.guide, draws))
         estimates = "the association of the fitted topics with survival in new subjects"
         notes = {"method": "cross-fitted", "estimates": estimates, "tempered": 0}
         return self._container([chain], observed, notes)

@@ -51,9 +51,13 @@ class Request:
     n_warmup: int
 
 
+def repeated_sites(guide: SurvLDAGuide, n_draws: int) -> Sites:
+    return {name: v.expand(n_draws, *v.shape[1:]) for name, v in guide.estimates().items()}
+
+
 def guide_draws(guide: SurvLDAGuide, cohort: Cohort, n_draws: int) -> tuple[Sites, Tensor]:
     """The guide's global sites as (draws, 1, ...), and its weights as (draws, subjects, topics)."""
-    sites = {name: v.expand(n_draws, *v.shape[1:]) for name, v in guide.estimates().items()}
+    sites = repeated_sites(guide, n_draws)
     drawn = Predictive(
         guide, num_samples=n_draws, return_sites=["beta", "log_weights"], parallel=True
     )(cohort.unobserved())

@@ -10,7 +10,7 @@ import pytest
 import torch
 from pyro.infer import Predictive
 
-from pyro_survlda import Cohort, Layout, SurvLDAModel, simulate
+from pyro_survlda import Cohort, Layout, SurvLDA, SurvLDAModel, simulate
 from pyro_survlda.estimator import posteriors as facade
 from pyro_survlda.inference import posteriors
 from pyro_survlda.inference.isolation import isolated
@@ -158,3 +158,18 @@ def test_arviz_1_summarises_and_plots(arrays, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("1.")
+
+
+@pytest.mark.filterwarnings("ignore:The svi draws are tempered")
+def test_a_subjects_spread_is_not_narrowed_by_eta():
+    truth = simulate(800, 3, random_state=3)
+    model = SurvLDA(3, eta=200, penalty=1, words="counts").fit(truth.data)
+    rows, weights = truth.data[:200], truth.weights[:200].to_numpy()  # both are in rising risk
+
+    def coverage(container):
+        lower, upper = np.quantile(container.posterior["topic_weights"][0], [0.05, 0.95], axis=0)
+        return ((lower < weights) & (weights < upper)).mean()
+
+    default = coverage(model.to_arviz(rows, draws=200))
+    assert default > 0.7  # short of 0.9, since the topics are held at their estimate
+    assert default > coverage(model.infer(rows, method="svi", draws=200)) + 0.1
