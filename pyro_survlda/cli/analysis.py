@@ -48,7 +48,8 @@ class Analysis:
 
     def _show_data(self, data: "DataRead") -> None:
         columns = overview.with_reasons(data.columns, self.set_aside)
-        overview.show_data(data, columns, str(self.outcome.duration_col))
+        codes = None if self.outcome.event_value is None else self.table[self.outcome.event_col]
+        overview.show_data(data, columns, str(self.outcome.duration_col), codes)
 
     def _write(self, model: "SurvLDA", folder: Path) -> None:
         report, topics, subjects, model_file, summary = (folder / name for name in _FILES)

@@ -24,6 +24,7 @@ _NAMES = {
     "`bins`": "--bins",
     "exclude it": "leave it out with --exclude",
     "Exclude it": "Leave it out with --exclude",
+    "subtract the start date from the end date": "give its two dates as --start and --end",
     "X is taken as": "these are",
     " `predict` still gives their risks.": "",
     ", or lower min_subjects": "",

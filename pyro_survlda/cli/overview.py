@@ -11,6 +11,7 @@ import pandas as pd
 
 from pyro_survlda.cli.messages import with_flags
 from pyro_survlda.cli.terminal import say
+from pyro_survlda.words.cells import read_levels
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -27,12 +28,19 @@ def with_reasons(columns: pd.DataFrame, set_aside: dict[str, str]) -> pd.DataFra
     return pd.concat([columns.assign(reason=columns["reason"].map(with_flags)), own])
 
 
-def show_data(data: "DataRead", columns: pd.DataFrame, time_name: str) -> None:
+def show_data(
+    data: "DataRead", columns: pd.DataFrame, time_name: str, codes: pd.Series | None
+) -> None:
+    """`codes` is the event column, if the user had to say which of its values is the event."""
     least, median, most = (f"{time:.6g}" for time in np.quantile(data.time, [0, 0.5, 1]))
     say(
         f"{data.n_subjects} subjects, {data.n_events} events "
         f"({1 - data.n_events / data.n_subjects:.0%} censored), {data.n_words} words"
     )
+    if codes is not None and len(data.censored_rows):
+        levels = read_levels(codes.iloc[data.censored_rows])
+        counted = (f"{v} ({n})" for v, n in zip(levels.spellings, levels.counts, strict=True))
+        say(f"Counted as censored: {_names(counted)}")
     say(f"Follow-up ({time_name}): median {median}, from {least} to {most}")
     is_left_out = columns["use"] == LEFT_OUT
     say("\nColumns in use")

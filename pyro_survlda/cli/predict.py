@@ -17,11 +17,16 @@ from pyro_survlda.cli.terminal import printable, until_closed
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
 
+# Programs trust these endings, and would refuse a CSV file that had one.
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".dta", ".json", ".tsv", ".gz", ".zip")
+
 
 def run(args: Namespace) -> None:
     model_file = args.model / MODEL_FILE if args.model.is_dir() else args.model
     destination = None
     if args.out is not None and str(args.out) != "-":
+        if args.out.suffix.lower() in _NOT_CSV:
+            raise ValueError(f"--out is written as CSV, so name it {args.out.stem}.csv.")
         target = args.out.resolve() if args.out.is_symlink() else args.out
         inputs = model_file, args.file, args.log
         destination = Destination(target.parent, [target.name], args.overwrite, inputs)

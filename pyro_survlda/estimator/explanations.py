@@ -16,7 +16,7 @@ from pyro_survlda.estimator.options import whole_number
 from pyro_survlda.guides.amortizers import ModuleAmortizer
 from pyro_survlda.inference.attribution import FeatureParts, feature_parts, topic_parts
 from pyro_survlda.words.columns import FlagColumn, LevelColumn, TableColumn
-from pyro_survlda.words.names import label_array, select_columns
+from pyro_survlda.words.names import label_array, one_as_table, select_columns
 
 AVERAGE, OTHER_WORDS = "(average subject)", "(other words)"
 MOST_ROWS = 50_000_000  # about 4 GB
@@ -54,6 +54,7 @@ class Explanations(Fitted):
         subject with average values does not have the average risk: "(average subject)" is that gap.
         """
         inputs, n_words = self._result.inputs, whole_number("n_words", n_words, 0)
+        X = one_as_table(X)
         subjects = inputs.read(X)
         bags = [counts for counts, _ in subjects.documents.bags]
         counts = sparse.hstack(bags, format="csr") if bags else None

@@ -16,7 +16,14 @@ from pyro_survlda.tensors import Cohort, Features, FollowUp
 from pyro_survlda.words.covariates import Covariates, Strata
 from pyro_survlda.words.documents import Documents
 from pyro_survlda.words.encoder import WordEncoder
-from pyro_survlda.words.names import as_list, as_table, column_labels, quote, require_columns
+from pyro_survlda.words.names import (
+    as_list,
+    as_table,
+    column_labels,
+    one_as_table,
+    quote,
+    require_columns,
+)
 from pyro_survlda.words.outcomes import Outcomes, OutcomeSpec, read_outcomes
 
 # Each estimator option that names covariates, and the cohort's field for them.
@@ -120,6 +127,7 @@ class Inputs:
         return subjects.cohort(outcomes)
 
     def read(self, X: Any) -> Subjects:
+        X = one_as_table(X)
         return Subjects(self.words.read(X), self._terms(X))
 
     def read_with_outcomes(self, X: Any, y: Any) -> tuple[Subjects, Outcomes]:
@@ -165,12 +173,13 @@ class DataRead:
     n_words: int
     columns: pd.DataFrame
     time: np.ndarray
+    censored_rows: np.ndarray  # positions in `X`
 
     @classmethod
     def of(cls, inputs: Inputs, outcomes: Outcomes) -> "DataRead":
         words, n_events = inputs.words, int((outcomes.cause == 1).sum())
-        time = outcomes.time.copy()
-        return cls(len(time), n_events, len(words.vocabulary), words.columns.copy(), time)
+        time, censored = outcomes.time.copy(), outcomes.rows[outcomes.cause == 0]
+        return cls(len(time), n_events, len(words.vocabulary), words.columns.copy(), time, censored)
 
 
 def _kept(X: Any, outcomes: Outcomes) -> Any:

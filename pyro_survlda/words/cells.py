@@ -54,7 +54,7 @@ def stored_numbers(column: pd.Series) -> np.ndarray | None:
     """The values of a numeric, boolean or timedelta (as days) column; None for other dtypes."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        return column.to_numpy()
+        return column.to_numpy(np.float32 if dtype == np.float16 else None)
     if dtype.kind == "m":
         column = column.astype("timedelta64[us]") / pd.Timedelta(days=1)
     elif dtype.kind not in "fiub":

@@ -246,9 +246,12 @@ class WordEncoder:
                         raise
                     self._uses[label] = (LEFT_OUT, "text with no term shared by enough subjects")
                     continue
-                self._texts.append(text)
-                bags.append(counts)
-                self._uses[label] = ("text", "" if label in self.text else "reads as prose")
+                verdicts[label] = screen.judge_text(text, counts)
+                usual = "" if label in self.text else "reads as prose"
+                self._uses[label] = self._use(label, "text", verdicts[label].leak, usual)
+                if self._uses[label][0] != LEFT_OUT:
+                    self._texts.append(text)
+                    bags.append(counts)
             elif finding.column is None or finding.values is None:
                 self._uses[label] = (LEFT_OUT, finding.reason)
             else:
@@ -261,16 +264,27 @@ class WordEncoder:
         later = companions(durations, fitted, outcomes.time) | end_points(fitted, outcomes.time)
         for column, _ in fitted:
             leak = verdicts[column.label].leak or later.get(column.label, "")
-            if leak and column.label not in wanted:
-                self._uses[column.label] = (LEFT_OUT, f"{leak}; name it in features to keep it")
-            else:
-                self._uses[column.label] = (column.use, leak and f"{leak}, but is in features")
+            self._uses[column.label] = self._use(column.label, column.use, leak)
         kept = [pair for pair in fitted if self._uses[pair[0].label][0] != LEFT_OUT]
         self._table = Table([column for column, _ in kept])
         if kept and bags:
             n_words = sum(column.word_codes(values) >= 0 for column, values in kept)
             self._longest_note = max(_SHORTEST_NOTE_LIMIT, float(np.median(n_words)))
         return bags, {label: verdict.strength for label, verdict in verdicts.items()}
+
+    def _use(self, label: Hashable, use: str, leak: str, reason: str = "") -> tuple[str, str]:
+        """A column's use and the reason for it. One that leaks stays only if it was asked for."""
+        if not leak:
+            return use, reason
+        if label in (self.features or []):
+            return use, f"{leak}, but is in features"
+        if label in self.text:
+            warnings.warn(
+                f"Column {label!r} {leak}. If it was written during follow-up, exclude it.",
+                stacklevel=2,
+            )
+            return use, f"{leak}, but is in text"
+        return LEFT_OUT, f"{leak}; name it in {'text' if use == 'text' else 'features'} to keep it"
 
     def _describe(self, strengths: dict[Hashable, float]) -> None:
         """Set the public attributes from the fitted parts."""

@@ -1,6 +1,7 @@
 """Deciding what a training column is: numbers, a flag, labels, prose, or nothing to learn from."""
 
 import re
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,14 @@ _ID_NAME = re.compile(
     r"|^(?i:unnamed: \d+|index|row.?(names?|number)?"
     r"|(pat|patient|subj|subject|record|case|sample|study|hospital|p).?(id|no|nr|number)?)$"
 )
+_SUBJECT_NAME = re.compile(
+    r"id|mrn|(pat|patient|pt|subj|subject|person|participant)[ ._-]?(id|no\.?|nr|number|#)",
+    re.IGNORECASE,
+)
+_OWN_NAME = re.compile(
+    r"(patient.?)?(initials|(sur|fore|first|last|family|given|full|patient).?name)", re.IGNORECASE
+)
+_NUMBER_PAIR = re.compile(r"\d+(\.\d+)? ?/ ?\d+(\.\d+)?")
 _DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|dt|dob)($|[^a-z]))|[a-z]Date$")
 _PROSE_WORDS = 6
 _PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
@@ -59,6 +68,8 @@ def examine(
     wanted = wanted or cuts is not None
     if column.dtype.kind == "M" and not categorical and cuts is None:
         return Finding(reason="a date")
+    if not (wanted or categorical) and (reason := _names_the_subject(column)):
+        return Finding(reason=reason)
     numbers = None if categorical else stored_numbers(column)
     if numbers is not None:
         spellings = ["false", "true"] if column.dtype.kind == "b" else ["0", "1"]
@@ -76,7 +87,7 @@ def examine(
         return _examine_numbers(column, values, [spelling.get(i, "") for i in (0, 1)], None, wanted)
     if cuts is None and _is_prose(label, levels):
         return Finding(is_prose=True)
-    if cuts is None and _share_matching(_DATE, levels) > 0.8:
+    if cuts is None and holds_dates(levels):
         return Finding(reason="a date")
     numbers = numbers_among(label, levels, insist=cuts is not None)
     if numbers is not None:
@@ -85,8 +96,16 @@ def examine(
     if len(levels.keys) > 0.5 * n_present and (
         len(levels.keys) > 20 or len(levels.keys) == n_present > 2
     ):
+        if _share_matching(_NUMBER_PAIR, levels) > 0.8:
+            pair = quote(levels.spellings[:1])
+            return Finding(reason=f"two numbers in a cell, as in {pair}; give each a column")
         return Finding(reason="an identifier: most rows have a value of their own")
     return _examine_labels(label, levels)
+
+
+def holds_dates(levels: Levels) -> bool:
+    """Whether text cells are written as dates."""
+    return _share_matching(_DATE, levels) > 0.8
 
 
 def numbers_among(label: Hashable, levels: Levels, *, insist: bool = False) -> np.ndarray | None:
@@ -107,6 +126,25 @@ def numbers_among(label: Hashable, levels: Levels, *, insist: bool = False) -> n
             f"({quote(other.index)}). Correct them, name the column in categorical, or exclude it."
         )
     return None
+
+
+def _names_the_subject(column: pd.Series) -> str:
+    """Why a column whose values repeat is still no finding, or an empty string."""
+    name = str(column.name).strip()
+    if _OWN_NAME.fullmatch(name):
+        return "an identifier: a person's name"
+    if not _SUBJECT_NAME.fullmatch(name):
+        return ""
+    counts = read_levels(column, verbatim=True).counts
+    if len(counts) <= FEW_VALUES or counts.max() == 1:
+        return ""
+    warnings.warn(
+        f"Column {column.name!r} looks like an identifier, but {np.sum(counts > 1)} of its values "
+        "are on more than one row. Each row is taken as a subject; if rows share one, the "
+        "concordance is too high and the intervals too narrow.",
+        stacklevel=2,
+    )
+    return "an identifier: its name says so, though its values repeat"
 
 
 def _examine_numbers(
@@ -164,8 +202,8 @@ def _whole_number_code(label: Hashable, present: np.ndarray) -> str:
         return ""
     # A measurement with this range would have repeated a value about this many times.
     span = float(distinct[-1]) - float(distinct[0]) + 1
-    counts_up = n >= 20 and np.array_equal(distinct, present)
-    if span == n or counts_up or n * (n - 1) / (2 * span) > 7:
+    is_counter = n >= 20 and (span == n or np.array_equal(distinct, present))
+    if is_counter or n * (n - 1) / (2 * span) > 7:
         return "an identifier: a whole number that never repeats"
     return ""
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,13 @@ def require_columns(wanted: Iterable[Hashable], available: Iterable[Hashable], r
         else f"The columns are {quote(present, 12)}."
     )
     raise ValueError(f"{role}: the data has no column {quote(absent)}. {hint}")
+
+
+def one_as_table(X: Any) -> Any:
+    """A series or a dict of one subject's values as a frame of one row; anything else as it is."""
+    if isinstance(X, Mapping) and not any(map(pd.api.types.is_list_like, X.values())):
+        X = pd.Series(X, dtype=object)
+    return X.to_frame().T.infer_objects() if isinstance(X, pd.Series) else X
 
 
 def as_table(X: Any) -> Any:

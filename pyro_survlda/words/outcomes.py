@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from .cells import FLAGS, fold, read_levels, read_numbers, stored_numbers
+from .kinds import holds_dates
 from .names import (
     as_list,
     as_table,
@@ -260,12 +261,14 @@ def _read_amounts(column: pd.Series) -> np.ndarray:
     """Times or weights: finite and not negative, NaN where missing."""
     if column.dtype == object and pd.api.types.infer_dtype(column) == "timedelta":
         column = pd.to_timedelta(column)
-    if column.dtype.kind in "Mb":
-        raise ValueError(
-            f"Column {column.name!r} holds {'dates' if column.dtype.kind == 'M' else 'booleans'}, "
-            "but numbers are needed. For a duration, subtract the start date from the end date."
-        )
+    if column.dtype.kind == "b":
+        raise ValueError(f"Column {column.name!r} holds booleans, but numbers are needed.")
     values, unreadable = read_numbers(column, bounds=False)
+    if len(unreadable) and (column.dtype.kind == "M" or holds_dates(read_levels(column))):
+        raise ValueError(
+            f"Column {column.name!r} holds dates, but numbers are needed. "
+            "For a duration, subtract the start date from the end date."
+        )
     if len(unreadable):
         raise ValueError(
             f"Column {column.name!r} must hold numbers, but has {quote(unreadable.index)}. "
@@ -301,6 +304,12 @@ def _read_causes(column: pd.Series, spec: OutcomeSpec, must_occur: bool) -> np.n
         if not np.isin(causes[matches], (0, cause)).all():
             raise ValueError(f"{value!r} is given twice in event_value and competing_value.")
         causes[matches] = cause
+    # New data may well have no events, but then seldom more than one other code.
+    if spec.event_value is not None and len(causes) > 1 and not causes.any():
+        raise ValueError(
+            f"Column {column.name!r} has {found}, but not the model's event_value="
+            f"{spec.event_value!r}. Code the events as in training."
+        )
     if spec.event_value is None:
         remedy = "Say which value is the event with event_value; all others count as censored."
         if _NAMES_THE_OPPOSITE.search(str(column.name)):

@@ -1,17 +1,15 @@
 """How much one column alone says about the outcome, and whether that is too much."""
 
-from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
+from scipy import sparse
 
 from .bins import FEW_VALUES
 from .columns import NumericColumn, TableColumn
-from .kinds import examine
-from .names import label_array, select_columns
+from .counts import weigh
 from .outcomes import Outcomes
+from .text import TextColumn
 
 _N_FOLDS = 5
 _LEAK_AUC, _MIN_PER_CLASS = 0.90, 20
@@ -64,11 +62,9 @@ class Screen:
             correlation, n_rows = self._rank_correlation(values)
         else:
             correlation, n_rows = self._correlation_ratio(groups)
-        # In a small cohort only an all but exact copy is beyond chance.
-        is_copy = auc >= 0.99 and self._smaller_class >= 5 and len(values) >= 30
         is_duration = isinstance(column, NumericColumn) and self._ends_in_follow_up(values)
         leak = ""
-        if is_copy or (auc >= _LEAK_AUC and self._smaller_class >= _MIN_PER_CLASS):
+        if self._tells_event(auc):
             leak = f"gives away the event (AUC {auc:.2f})"
         elif (correlation >= _LEAK_CORRELATION and n_rows >= _MIN_ROWS) or (
             correlation >= 0.99 and n_rows >= 15
@@ -79,6 +75,28 @@ class Screen:
         elif self._is_never_censored(column, values, groups):
             leak = "gives away the event (it has answers that only those with the event have)"
         return Verdict(strength, auc, leak, is_duration)
+
+    def judge_text(self, text: TextColumn, counts: sparse.csr_matrix) -> Verdict:
+        """Score a column of notes, which may have been written when the outcome was known."""
+        strength, auc = self._out_of_fold_terms(weigh(counts, text.idf))
+        used = counts.sign().T
+        expected = used @ self._exposure
+        telling = expected * (used @ self._censored <= _NEXT_TO_NONE * expected)
+        filled = counts.getnnz(axis=1) > 0
+        leak = ""
+        if telling.max() >= _MIN_EXPECTED:
+            term = text.terms[telling.argmax()]
+            leak = f"gives away the event (hardly any censored subject has the term {term!r})"
+        elif self._tells_event(auc):
+            leak = f"gives away the event (AUC {auc:.2f})"
+        elif self._only_with_event(filled):
+            leak = "gives away the event (only those with the event have a note)"
+        return Verdict(strength, auc, leak, is_duration=False)
+
+    def _tells_event(self, auc: float) -> bool:
+        # In a small cohort only an all but exact copy is beyond chance.
+        is_copy = auc >= 0.99 and self._smaller_class >= 5 and len(self._time) >= 30
+        return is_copy or (auc >= _LEAK_AUC and self._smaller_class >= _MIN_PER_CLASS)
 
     def _ends_in_follow_up(self, values: np.ndarray) -> bool:
         """Whether the values stay within each subject's own time, but not within the others'."""
@@ -109,6 +127,9 @@ class Screen:
             expected = np.bincount(groups, self._exposure * filled)
             if (expected[np.bincount(groups, self._censored) == 0] >= _MIN_EXPECTED).any():
                 return True
+        return self._only_with_event(filled)
+
+    def _only_with_event(self, filled: np.ndarray) -> bool:
         return not (self._censored & filled).any() and self._exposure @ filled >= _MIN_EXPECTED
 
     def _out_of_fold(self, groups: np.ndarray) -> list[float]:
@@ -129,11 +150,23 @@ class Screen:
         score = (sums.sum(1, keepdims=True) - sums) / (sizes.sum(0) - sizes + 1)
         above = np.sign(score[..., :, None] - score[..., None, :])  # (2, folds, width, width)
         lead = np.einsum("tfg,tfgh,fh->t", sums, above, sizes / fold_sizes)
-        return np.clip(0.5 + lead * self._scale(), 0, 1).tolist()
+        return self._as_shares(lead)
 
-    def _scale(self) -> np.ndarray:
+    def _out_of_fold_terms(self, features: sparse.csr_matrix) -> list[float]:
+        """The same two figures, with notes ranked by their terms' covariance with the target."""
+        lead = np.zeros(len(self._targets))
+        for fold in np.unique(self._fold):
+            held = self._fold == fold
+            for i, target in enumerate(self._targets):
+                rest = np.where(held, 0, target - target[~held].mean())
+                ranks = _ranks((features @ (features.T @ rest))[held])
+                lead[i] += 2 * target[held] @ (ranks - ranks.mean()) / len(ranks)
+        return self._as_shares(lead)
+
+    def _as_shares(self, lead: np.ndarray) -> list[float]:
         pairs = np.where(self._n_pairs > 0, self._n_pairs, np.nan)
-        return np.array([1, len(self._time)]) / (2 * pairs)
+        scale = np.array([1, len(self._time)]) / (2 * pairs)
+        return np.clip(0.5 + lead * scale, 0, 1).tolist()
 
     def _rank_correlation(self, values: np.ndarray) -> tuple[float, int]:
         """The size of Spearman's correlation with time, and the rows that have a value."""
@@ -159,33 +192,6 @@ class Screen:
             return 0.0, n
         within = squares - (sums**2 / np.maximum(sizes, 1)).sum()
         return max(0.0, 1 - within / total * (n - 1) / (n - k)) ** 0.5, n
-
-
-def column_strengths(X: Any, outcomes: Outcomes, columns: Iterable[Hashable]) -> pd.DataFrame:
-    """How well each column predicts the outcome by itself, out of fold.
-
-    Parameters
-    ----------
-    X : DataFrame or 2-d array
-        One row per row of ``outcomes``.
-    outcomes : Outcomes
-    columns : iterable of labels
-
-    Returns
-    -------
-    DataFrame
-        By column, ``strength`` (close to Harrell's concordance) and ``event_auc``.
-        0.5 means no information; NaN marks prose and columns that cannot be used.
-    """
-    labels, screen = list(columns), Screen(outcomes)
-    figures = np.full((len(labels), 2), np.nan)
-    for row, column in zip(figures, select_columns(X, labels, "columns"), strict=True):
-        finding = examine(column, wanted=True)
-        if finding.column is not None and finding.values is not None:
-            verdict = screen.judge(finding.column, finding.values)
-            row[:] = verdict.strength, verdict.event_auc
-    index = pd.Index(label_array(labels), name="column")
-    return pd.DataFrame(figures, index, ["strength", "event_auc"])
 
 
 def same_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -189,3 +189,17 @@ def test_raw_files_fit_as_they_are(fit, data_dir, file, flags, counts, leaks):
     summary = fit(data_dir / file, *flags.split()).summary
     assert (summary["n_subjects"], summary["n_events"]) == counts
     assert set(leaks.split()) <= summary["left_out"].keys()
+
+
+def test_a_date_as_the_time_points_to_start_and_end(cli, saved, patients, tmp_path):
+    dated = saved(patients.assign(seen="25.03.2019"))
+    done = cli("fit", dated, "--time", "seen", "--event", "event", "--out", tmp_path / "out")
+    assert done.refuses("'seen' holds dates", "--start and --end")
+
+
+def test_the_values_that_count_as_censored_are_shown(cli, saved, patients, tmp_path):
+    status = ["Dead"] * 80 + ["Alive"] * 33 + ["Deceased"] * 6 + [None]
+    outcome = ["--time", "time", "--event", "event", "--event-value", "Dead"]
+    quick = ["--topics", 2, "--eta", 10, "--penalty", 1, "--steps", 5]
+    done = cli("fit", saved(patients.assign(event=status)), *outcome, *quick, "--out", tmp_path)
+    assert "Counted as censored: Alive (33), Deceased (6)\n" in done.out

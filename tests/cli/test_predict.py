@@ -105,3 +105,8 @@ def test_a_log_with_dates_and_a_cutoff_for_each_subject(fit, saved, patients, lo
     words = fit(table, *flags, "landmark").model.topic_words_.columns
     assert len(words) == 10 and not words.str.contains("autopsy").any()
     assert fit(table, *flags, 48).refuses("both be numbers")
+
+
+def test_csv_is_not_written_under_another_formats_name(cli, fitted, saved, patients, tmp_path):
+    done = cli("predict", fitted.folder, saved(patients), "--out", tmp_path / "risks.xlsx")
+    assert done.refuses("risks.csv") and not list(tmp_path.iterdir())

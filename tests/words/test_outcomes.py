@@ -170,3 +170,10 @@ def test_spec_round_trip(through_json):
     spec = OutcomeSpec(("os", "days"), np.int64(3), [1, "Dead"], competing_value=np.int64(2))
     assert through_json(spec) == spec
     assert spec.columns == [("os", "days"), 3]
+
+
+def test_new_data_in_another_coding_is_refused_and_not_all_censored():
+    spec, X = OutcomeSpec(event_value="Dead"), pd.DataFrame({"time": [1, 2, 3]})
+    with pytest.raises(ValueError, match="'0', '1', but not the model's event_value='Dead'"):
+        read_outcomes(X.assign(event=[1, 0, 1]), None, spec, require_events=False)
+    assert not read_outcomes(X.assign(event="Alive"), None, spec, require_events=False).event.any()

@@ -4,8 +4,9 @@ import pytest
 from lifelines.utils import concordance_index
 from sklearn.metrics import roc_auc_score
 
+from pyro_survlda.words.kinds import examine
 from pyro_survlda.words.outcomes import OutcomeSpec, read_outcomes
-from pyro_survlda.words.screening import column_strengths
+from pyro_survlda.words.screening import Screen
 
 
 def cohort(rng, n):
@@ -22,8 +23,10 @@ def leaks(encoder):
 
 def test_strengths_agree_with_lifelines_and_scikit_learn(rng):
     X = cohort(rng, 4000)
-    outcomes = read_outcomes(X, None, OutcomeSpec())
-    found = column_strengths(X, outcomes, ["flag", "level", "noise"])
+    screen = Screen(read_outcomes(X, None, OutcomeSpec()))
+    findings = {name: examine(X[name]) for name in ("flag", "level", "noise")}
+    verdicts = [screen.judge(finding.column, finding.values) for finding in findings.values()]
+    found = pd.DataFrame(verdicts, list(findings))[["strength", "event_auc"]]
     for name, tolerance in (("flag", 0.003), ("level", 0.02)):
         expected = concordance_index(X["time"], -1.0 * X[name], X["event"])
         assert found.loc[name, "strength"] == pytest.approx(expected, abs=tolerance)
@@ -135,3 +138,56 @@ def test_raw_files(data_dir, encode):
         *("DSS", "DSS.time", "DFI", "DFI.time", "PFI", "PFI.time", "cause_of_death"),
         *X.filter(like="new_tumor_event"),
     }
+
+
+def notes(rng, n):
+    fillers = [f"word{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    return pd.Series([" ".join(rng.choice(fillers, 8)) for _ in range(n)])
+
+
+def test_notes_written_after_the_event_are_left_out(rng, encode):
+    X = cohort(rng, 400)
+    died, free = X["event"] & (rng.random(400) < 0.4), notes(rng, 400)
+    hints = np.where(X["event"] ^ (rng.random(400) < 0.04), " sadly", " well")
+    X = X.assign(
+        comment=free + np.where(died, " died", ""),
+        tone=free + hints,
+        autopsy=free.where(died),
+        history=free + np.where(X["flag"], " smoker", ""),
+        letter=free,
+    )
+    encoder = encode(X)
+    assert leaks(encoder) == {"comment", "tone", "autopsy"}
+    assert "'died'" in encoder.columns.loc["comment", "reason"]
+    assert set(encoder.vocabulary["column"]) == {"flag", "level", "noise", "history", "letter"}
+    plain = X.assign(history=np.where(X["flag"], "smoker", "never"))
+    strength = encode(plain, text="history").columns["strength"]
+    assert strength["history"] == pytest.approx(strength["flag"], abs=1e-6)
+    assert strength["letter"] == pytest.approx(0.5, abs=0.06)
+    with pytest.warns(UserWarning, match="'comment' gives away the event"):
+        assert "comment: died" in set(encode(X, text="comment").vocabulary["word"])
+
+
+def test_names_and_repeated_identifiers_are_no_findings(rng, encode):
+    X = cohort(rng, 300).assign(
+        patient_id=np.arange(300) // 3,
+        site_id=np.arange(300) % 12,
+        Surname=rng.choice(["Smith", "Jones", "Patel"], 300),
+        drug_name=rng.choice(["aspirin", "statin"], 300),
+        BP=[f"{high}/{low}" for high, low in rng.integers([100, 60], [180, 100], (300, 2))],
+    )
+    with pytest.warns(UserWarning, match="'patient_id'.* 100 of its values are on more than one"):
+        left_out = encode(X).columns.query("use == 'left out'")["reason"]
+    assert set(left_out.index) == {"patient_id", "Surname", "BP"}
+    assert left_out["BP"].startswith("two numbers in a cell")
+
+
+@pytest.mark.filterwarnings("error")
+def test_half_precision_reads_without_overflow(rng, encode):
+    X = cohort(rng, 100).astype({"level": "float16"})
+    assert encode(X).columns.loc["level", "use"] == "numeric"
+
+
+def test_a_few_consecutive_numbers_are_no_row_counter(rng, encode):
+    columns = encode(cohort(rng, 9).assign(age=range(50, 59), row=range(9))).columns
+    assert columns.loc[["age", "row"], "use"].tolist() == ["numeric", "left out"]
