@@ -33,7 +33,13 @@ class Summaries(Fitted):
         table = _intervals(figures.coef, np.linalg.norm(figures.coef_spread, axis=1), prob)
         per_sd = figures.sd_weight / (1 - figures.mean_weight)
         table |= _ratios(table, per_sd)
-        top = self._words.to_numpy()[self._top_positions(5)]
+        # Of few words, even the fifth may be rarer in the topic than in the cohort.
+        top = [
+            self._words[[best, *(word for word in rest if ratios[word] > 0)]]
+            for (best, *rest), ratios in zip(
+                self._top_positions(5), self._log_ratios(), strict=True
+            )
+        ]
         table |= {
             "mean_weight": figures.mean_weight,
             "n_dominant": figures.n_dominant,

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _MOST_UPRIGHT = 6  # with more topics, their labels are turned on their side
 _ROW_INCHES = 0.15
 _N_TOP = 10
+# A topic's own words take up so much of it that every other word is rarer there than in the cohort.
+_HOW_TO_READ = "Compare across a row: a word that is\nblue in every topic is tied to none."
 # The blue half stops early, or the many words that a topic lacks would outshine those it has.
 _COLOURS = ListedColormap(
     colormaps["RdBu_r"](np.interp(range(255), [0, 127, 254], [0.18, 0.5, 0.93]))
@@ -32,13 +34,13 @@ def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None
     top["position"] = pd.Index(vocabulary["word"], tupleize_cols=False).get_indexer(top["word"])
     probabilities = model.topic_words_.to_numpy().clip(min=1e-300)
     log_ratios = np.log(probabilities / vocabulary["frequency"].to_numpy())
-    prose = vocabulary["column"].isin(uses.index[uses == "text"]).to_numpy()
-    words, blocks = choose_rows(log_ratios, vocabulary, prose, max_words)
+    terms = vocabulary["column"].isin(uses.index[uses.isin(["text", "counts"])]).to_numpy()
+    words, blocks = choose_rows(log_ratios, vocabulary, terms, max_words)
     names = [label(word, 48) for word in vocabulary["word"].to_numpy()[words]]
 
     n_topics, upright = len(summary), len(summary) <= _MOST_UPRIGHT
     width = (1.15 if upright else 0.3) * n_topics + inches(names, 8) + 1.9
-    ax = style.axes(ax, width, _ROW_INCHES * max(len(words), 20) + (1.3 if upright else 2.3))
+    ax = style.axes(ax, width, _ROW_INCHES * max(len(words), 20) + (1.6 if upright else 2.6))
     shown = log_ratios[:, words].T
     # The red side sets the scale: a word that a topic lacks can be any number of times rarer.
     reach = float(np.clip(np.quantile(shown.max(0), 0.75), np.log(4), np.log(32)))
@@ -54,7 +56,7 @@ def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None
     ax.set_yticks(range(len(words)), names, **literal(8))
     _label_topics(ax, summary, upright)
     part = "" if len(words) == len(vocabulary) else f"\n{len(words)} of {len(vocabulary):,} words"
-    ax.set_xlabel(f"lower risk  ←   topics   →  higher risk{part}", fontsize=9)
+    ax.set_xlabel(f"lower risk  ←   topics   →  higher risk{part}\n{_HOW_TO_READ}", fontsize=9)
 
     top["row"] = pd.Index(words).get_indexer(top["position"])
     top["place"] = summary.index.get_indexer(top["topic"])

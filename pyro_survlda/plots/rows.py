@@ -14,28 +14,27 @@ def telling_first(top_words: pd.DataFrame) -> pd.DataFrame:
 
 
 def choose_rows(
-    log_ratios: np.ndarray, vocabulary: pd.DataFrame, prose: np.ndarray, max_words: int | None
+    log_ratios: np.ndarray, vocabulary: pd.DataFrame, terms: np.ndarray, max_words: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the words to show, and for each the number of its block of rows.
 
-    A table's column is a block, with columns and values in the vocabulary's order. Where words
-    must be left out, those that stand alone (flags, counts, terms of a text) are gathered in a
-    block per topic.
+    A table's column is a block, with columns and values in the vocabulary's order. Terms are
+    gathered in a block per topic, and so are flags where words must be left out.
 
     Parameters
     ----------
     log_ratios : (topics, words), log frequency relative to the cohort's.
-    prose : (words,), whether each is a term of a text column.
+    terms : (words,), whether each is a count or a term of a text column.
     """
     n_topics, n_words = log_ratios.shape
     columns = pd.factorize(vocabulary["column"].to_numpy())[0]
     sizes = np.bincount(columns)[columns]
-    alone = prose | (sizes == 1)
+    alone = terms | (sizes == 1)
     room = max_words or (
         n_words if n_words <= _ALL_FIT else max(_USUAL_ROWS, _ROWS_PER_TOPIC * n_topics)
     )
     if n_words <= room:
-        return np.arange(n_words), np.where(alone, -1, columns)
+        return _in_blocks(np.arange(n_words), log_ratios, columns, terms, alone)
 
     # Columns are shown whole only if that leaves every topic its turn, and many columns a place.
     largest = min(_LARGEST_WHOLE_COLUMN, room // n_topics) if n_words <= 3 * room else 0
@@ -45,11 +44,21 @@ def choose_rows(
         wanted = np.flatnonzero(columns == columns[word]).tolist() if whole[word] else [word]
         if len(chosen.union(wanted)) <= room:
             chosen.update(wanted)
-    words = np.array(sorted(chosen))
-    shown = log_ratios[:, words]
-    blocks = np.where(alone[words], columns.max() + 1 + shown.argmax(0), columns[words])
-    order = np.lexsort((np.where(alone[words], -shown.max(0), words), blocks))
-    return words[order], blocks[order]
+    return _in_blocks(np.array(sorted(chosen)), log_ratios, columns, alone, alone)
+
+
+def _in_blocks(
+    words: np.ndarray,
+    log_ratios: np.ndarray,
+    columns: np.ndarray,
+    gathered: np.ndarray,
+    alone: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Words in their order, then the `gathered` ones by topic. Neighbours `alone` share a block."""
+    shown, gathered = log_ratios[:, words], gathered[words]
+    blocks = np.where(gathered, columns.max() + 1 + shown.argmax(0), columns[words])
+    order = np.lexsort((np.where(gathered, -shown.max(0), words), blocks))
+    return words[order], np.where(alone[words] & ~gathered, -1, blocks)[order]
 
 
 def _by_turns(log_ratios: np.ndarray, frequency: np.ndarray, depth: int) -> list[int]:

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import label, literal, signed
+from pyro_survlda.words.names import one_as_table
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -100,9 +101,10 @@ def _topic_mix(ax: Axes, weights: pd.Series, summary: pd.DataFrame) -> None:
 
 
 def _as_rows(X: Any) -> Any:
-    """Rows that can be picked by position. A series or a flat array is one subject."""
-    if isinstance(X, pd.Series):
-        return X.to_frame().T.infer_objects()
+    """Rows that can be picked by position. A series, a dict or a flat array is one subject."""
+    if np.isscalar(X):
+        raise ValueError(f"Give the subject's values, such as data.loc[[{X!r}]]; got {X!r}.")
+    X = one_as_table(X)
     if isinstance(X, pd.DataFrame):
         return X
     if sparse.issparse(X):

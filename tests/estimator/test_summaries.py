@@ -6,7 +6,8 @@ import pytest
 from lifelines import CoxPHFitter
 from scipy.optimize import linear_sum_assignment
 
-from pyro_survlda import simulate
+from pyro_survlda import SurvLDA, simulate
+from pyro_survlda.datasets import load_demo
 
 
 def test_coefficients_are_centred_rising_and_scaled_to_one_sd(model):
@@ -107,3 +108,11 @@ def test_a_simulations_size_changes_the_sample_and_not_the_topics(words):
     pd.testing.assert_frame_equal(small.topics, large.topics)
     np.testing.assert_allclose(small.topics.sum(axis=1), 1)
     assert not np.allclose(small.weights, large.weights.head(10))
+
+
+def test_the_summary_lists_no_word_that_is_rarer_in_the_topic():
+    data = load_demo()[["time", "event", "menopause", "tumor_grade"]]
+    model = SurvLDA(2, eta=30, penalty=1, n_steps=10).fit(data)
+    common = model.top_words(5).query("relative_frequency > 1").groupby("topic")["word"]
+    assert common.size().max() < 5
+    assert model.summary()["top_words"].tolist() == common.agg(", ".join).tolist()

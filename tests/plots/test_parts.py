@@ -65,3 +65,11 @@ def test_a_long_word_keeps_both_of_its_bounds():
 )
 def test_hazard_ratios_show_the_digits_that_differ(values, shown):
     assert ratio(*values) == shown
+
+
+def test_terms_are_gathered_by_topic_when_all_words_fit():
+    vocabulary = pd.DataFrame({"column": ["age", "age", "flag", *["note"] * 4], "frequency": 1 / 7})
+    ratios = np.array([[-1, 1, -1, -1, 1, -1, 2], [1, -1, 1, 1, -1, 2, -1]])
+    words, blocks = choose_rows(ratios, vocabulary, np.arange(7) > 2, None)
+    assert words.tolist() == [0, 1, 2, 6, 4, 5, 3]
+    assert np.flatnonzero(np.diff(blocks)).tolist() == [1, 2, 4]

@@ -40,7 +40,7 @@ def test_heatmap_is_log_relative_frequency_by_rising_beta(fitted):
     [image] = ax.images
     expected = np.log(fitted.topic_words_.to_numpy() / vocabulary["frequency"].to_numpy())
     np.testing.assert_allclose(image.get_array(), expected.T)
-    assert image.norm(0) == 0.5
+    assert image.norm(0) == 0.5 and "blue in every topic is tied to none" in ax.get_xlabel()
     assert texts(ax.get_yticklabels()) == vocabulary["word"].tolist()
     for text, topic in zip(texts(ax.get_xticklabels()), summary.itertuples(), strict=True):
         name, beta, _, stability = text.replace("−", "-").split("\n")
@@ -191,3 +191,13 @@ def test_every_survival_model(survival, tmp_path):
         assert all(np.isfinite(line.get_xydata()).all() for line in draw(model, plot, data).lines)
     model.report(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") == 3
+
+
+def test_one_subject_may_be_a_series_or_a_dict(fitted, cohort):
+    row, risk = cohort.iloc[4], fitted.predict(cohort.iloc[[4]])
+    for one in (row, row.to_dict()):
+        np.testing.assert_allclose(fitted.predict(one), risk)
+        np.testing.assert_allclose(fitted.explain(one)["contribution"].sum(), 2 * risk, atol=1e-5)
+        assert fitted.plot_subject(one).has_data()
+    with pytest.raises(ValueError, match="subject's values"):
+        fitted.plot_subject(4)
