@@ -1,5 +1,7 @@
 """Topic models with survival supervision, in Pyro."""
 
+import sys
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +45,12 @@ _HOMES = {
     "start_guide": "guides",
 }
 _SUBMODULES = ("datasets", "metrics")
+
+if "ipykernel" in sys.modules:
+    # Pyro imports this, and in a notebook without ipywidgets it warns of a bar that we never show.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")
+        import_module("tqdm.auto")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,8 @@
 """The notebooks run from top to bottom, and their results bear out their prose."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -70,3 +72,12 @@ def test_it_is_stored_without_outputs_and_uses_no_private_name(path):
 
 def code_cells(notebook):
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def test_importing_in_a_notebook_without_widgets_warns_of_nothing():
+    program = (
+        "import sys, ipykernel.zmqshell; sys.modules['ipywidgets'] = None\n"
+        "import pyro_survlda, tqdm.auto"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

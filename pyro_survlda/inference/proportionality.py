@@ -76,7 +76,8 @@ class _Derivatives:
     def _met(self, of_events: Tensor) -> Tensor:
         """The transpose of `_at_risk`: sums over the events for which each subject is at risk."""
         probe = of_events.new_zeros(len(self.covariates), of_events.shape[1]).requires_grad_()
-        return torch.autograd.grad(self._at_risk(probe), probe, of_events)[0]
+        # A scalar, since passing `grad_outputs` makes torch import sympy, which is slow.
+        return torch.autograd.grad((self._at_risk(probe) * of_events).sum(), probe)[0]
 
 
 def _fit_cox(covariates: Tensor, sets: WeightedRiskSets) -> _Derivatives:
