@@ -44,8 +44,9 @@ TABLES = {
         "Ten topics and otherwise default settings; the texts as counts of their 2000 commonest "
         "words. Word gain is nats per word over the training frequencies, predicting a random "
         "half of each test document from the other half. LDA is scikit-learn's, with 20 passes. "
-        "The last measure leaves the guide out: it scores a document by its words' log "
-        "probabilities in the topics, weighted by `coef` and `mean_weight`.",
+        "The last two columns are concordances from `topic_words_` and `summary` alone: with each "
+        "document's likeliest weights, and with a plain sum of its words' log probabilities in the "
+        "topics, weighted by `coef` and `mean_weight`.",
         many_features.long_documents,
         cases(data=("icu",), split=range(5)) + cases(data=("tcga_reports",), split=range(2)),
         means("data", "split"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import torch
 from lifelines.datasets import load_gbsg2
 from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.feature_extraction.text import CountVectorizer
@@ -33,19 +34,33 @@ def long_documents(data: str, split: int) -> list[dict]:
     ours = Topics(model.topic_words_, list, lambda rows: model.predict_words(rows).to_numpy())
     theirs = Topics(lda_words, list, lambda rows: lda.transform(rows) @ lda_words.to_numpy())
 
-    summary, logs = model.summary(), np.log(model.topic_words_)
-    by_words = normalize(new, "l1") @ (summary["coef"] * summary["mean_weight"] @ logs).to_numpy()
+    summary, logs = model.summary(), np.log(model.topic_words_.to_numpy())
+    outcome, coef = test[OUTCOME].T.to_numpy(), summary["coef"].to_numpy()
+    by_sum = normalize(new, "l1") @ (coef * summary["mean_weight"].to_numpy() @ logs)
+    by_inference = _likeliest_weights(new.to_numpy(), logs) @ coef
     return [
         {
             "concordance": model.score(new, test[OUTCOME]),
             "word gain": word_gain(ours, counts, new),
             "LDA's word gain": word_gain(theirs, counts, new),
             "riskiest topic's mean weight": summary["mean_weight"].iloc[-1],
-            "concordance of the words alone": harrell_concordance(
-                *test[OUTCOME].T.values, by_words
-            ),
+            "no guide, likeliest weights": harrell_concordance(*outcome, by_inference),
+            "no guide, sum of words": harrell_concordance(*outcome, by_sum),
         }
     ]
+
+
+def _likeliest_weights(counts: np.ndarray, topic_logits: np.ndarray) -> np.ndarray:
+    """Each document's most probable weights given the topics, under a standard normal prior."""
+    words, logits = torch.tensor(counts).float(), torch.tensor(topic_logits).float()
+    free = torch.zeros(len(words), len(logits), requires_grad=True)
+    adam = torch.optim.Adam([free], lr=0.1)
+    for _ in range(150):
+        adam.zero_grad()
+        fit = (words * (free.softmax(1) @ logits).log_softmax(1)).sum()
+        (free.square().sum() / 2 - fit).backward()
+        adam.step()
+    return free.detach().softmax(1).numpy()
 
 
 def irrelevant_flags(n_subjects: int, seed: int) -> pd.DataFrame:

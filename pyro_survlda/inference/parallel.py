@@ -62,7 +62,8 @@ class Workers:
     def map(self, function: Callable[..., Any], blocks: Sequence[tuple[Any, ...]]) -> list[Any]:
         """`function` must not hold `isolated` while it waits for other blocks."""
         results = []
-        if self._serial or len(blocks) < 2:
+        # A lone block gains nothing from another local process, but a cluster was asked for.
+        if self._serial or (len(blocks) < 2 and not self._on_dask):
             for block in blocks:
                 results.append(function(self.shared, *block))
                 self.report()

@@ -33,6 +33,7 @@ def cox_log_likelihood(
     ties : "efron" or "breslow".
     """
     _check_ties(ties)
+    log_risk = log_risk if log_risk.is_floating_point() else log_risk.double()
     given = {"time": time, "event": event, "entry": entry, "strata": strata, "weights": weights}
     for name, values in given.items():
         if values is not None and values.shape != log_risk.shape[-1:]:

@@ -107,3 +107,8 @@ def test_bad_arguments_are_named(change, message):
     arguments = {"time": torch.tensor([1.0, 2, 3]), "event": torch.ones(3)} | change
     with pytest.raises(ValueError, match=message):
         cox_log_likelihood(torch.zeros(3), **arguments)
+
+
+def test_whole_number_risks_are_not_rounded():
+    value = cox_log_likelihood(torch.arange(3), torch.tensor([1, 2, 2]), torch.tensor([1, 1, 0]))
+    assert value.item() == pytest.approx(1 - np.log(1 + np.e + np.e**2) - np.log(np.e + np.e**2))

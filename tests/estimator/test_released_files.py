@@ -1,0 +1,72 @@
+"""Model files that a release wrote must open, whole, for ever. Never regenerate one.
+
+For a new format version, run this file as a script to add that version's samples.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyro_survlda import SurvLDA, simulate
+from pyro_survlda.estimator.model_file import VERSION
+
+FOLDER = Path(__file__).with_name("released")
+SAMPLES = {
+    "table": {"strata": "site", "adjust_for": "age", "text": "note", "bins": {"dose": [1, 2]}},
+    "sage-weibull": {"topics": "sage", "survival": "weibull", "prevalence_by": "site"},
+    "ctm-deepsurv": {"topics": "ctm", "survival": "deepsurv", "guide": "deep"},
+    "etm-deephit": {"topics": "etm", "survival": "deephit", "content_by": "site"},
+    "counts": {"words": "counts", "topics": "mixture", "seed_words": {"named": ["w0"]}},
+}
+
+
+def results(model, rows):
+    found = {
+        "transform": model.transform(rows),
+        "predict": model.predict(rows),
+        "words": model.predict_words(rows[:1]),
+        "bands": model.predict_survival_interval(rows, [0.2, 1])[["survival", "lower", "upper"]],
+        "summary": model.summary().select_dtypes("number"),
+        "top_words": model.top_words(2).select_dtypes("number"),
+        "adjustment": model.adjustment_summary(),
+        "search": model.cv_results_[["eta", "concordance"]],
+    }
+    return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_released_file_gives_the_results_that_it_gave(name, version):
+    path = FOLDER / f"v{version}-{name}.survlda"
+    model, then = SurvLDA.load(path), json.loads(path.with_suffix(".json").read_text())
+    now = results(model, pd.DataFrame(then["rows"]))
+    for key, expected in then["results"].items():
+        np.testing.assert_allclose(now[key], expected, rtol=1e-4, atol=1e-5, err_msg=key)
+    assert model.summary().index.tolist() == then["topics"]
+
+
+def write_samples():
+    random, size = np.random.default_rng(0), 120
+    table = simulate(size, 2, words="table", n_features=4).data.assign(
+        site=random.choice(["north", "south"], size),
+        age=random.normal(60, 10, size).round(),
+        dose=random.gamma(2, 1, size).round(1),
+        smoker=random.random(size) < 0.3,
+        note=random.choice(["cough and fever", "chest pain at rest", "fever at night"], size),
+    )
+    for name, options in SAMPLES.items():
+        data = simulate(size, 2, n_features=8).data if name == "counts" else table
+        path = FOLDER / f"v{VERSION}-{name}.survlda"
+        if not path.exists():
+            model, rows = SurvLDA(3, eta=10, penalty=1, **options).fit(data), data[:3]
+            model.save(path)
+            record = {"rows": rows.to_dict("list"), "topics": model.summary().index.tolist()}
+            text = json.dumps(record | {"results": results(model, rows)})
+            path.with_suffix(".json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    write_samples()
