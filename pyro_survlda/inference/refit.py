@@ -101,7 +101,7 @@ class _Posterior:
         return condition(self._model.survival, self._model.layout, values)
 
     def newton(self, point: Tensor, counted: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
-        """The mode over the coordinates `free`, and rows whose outer products are its covariance."""
+        """The mode over the coordinates `free`, and the rows of a root of its covariance."""
         cohort = self._batches.cohort.reweighted(counted)
         moves = torch.eye(point.shape[1], dtype=point.dtype, device=point.device)[free]
         probes = _DIFFERENCE * torch.cat([torch.zeros_like(point), moves])

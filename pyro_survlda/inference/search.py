@@ -11,7 +11,7 @@ from pyro_survlda.inference.trials import Setting, Trial, run_trials
 
 _FIRST_TOPICS, MOST_AUTO_TOPICS = 4, 32
 _EVENTS_PER_TOPIC = 20
-_PENALTIES = (1.0, 0.3, 3.0)
+_WEAKER, _STRONGER = 0.3, 3.0
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> list[T
         return run(crossed(sizes)[-1:])
     if grid.penalty is None and max(etas) > 0:
         first = sizes[len(sizes) // 2]
-        trials = run(crossed([first]) + [Setting(first, max(etas), p) for p in _PENALTIES[1:]])
+        # With more features than events, a weaker penalty that suits few topics overfits more.
+        others = [_WEAKER, _STRONGER] if cohort.features.width <= n_events else [_STRONGER]
+        trials = run(crossed([first]) + [Setting(first, max(etas), p) for p in others])
         pilots = [trial for trial in trials if trial.setting.eta == max(etas)]
         penalties = [best_penalties(pilots)[0].setting.penalty]
         trials += run(crossed([size for size in sizes if size != first]))

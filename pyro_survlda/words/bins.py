@@ -122,7 +122,9 @@ def learn_knots(ordered: np.ndarray) -> list[float]:
     if len(common):
         return ordered[edges[common]].tolist()
     heavy, rest, n_ramps = _split_off_ties(ordered, edges, 5)
-    shares = np.clip(np.arange(n_ramps + 1) / n_ramps, 0.01, 0.99)
+    # Closer together in the tails, where risk changes fastest: 1, 10, 35, 65, 90 and 99% for five.
+    even = np.arange(n_ramps + 1) / n_ramps
+    shares = np.clip(3 * even**2 - 2 * even**3, 0.01, 0.99)
     points = np.interp(shares * (len(rest) - 1), np.arange(len(rest)), rest)
     # Three digits of the distance to the next knot keep the shape, and no subject's exact value.
     points = np.unique(points)
