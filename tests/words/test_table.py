@@ -56,7 +56,7 @@ def test_groups_tie_features_to_words(patients, encode):
 
 
 def test_ramps_interpolate_between_the_quantiles(patients, encode):
-    knots = np.quantile(patients["age"], [0.01, 0.2, 0.4, 0.6, 0.8, 0.99])
+    knots = np.quantile(patients["age"], [0.01, 0.104, 0.352, 0.648, 0.896, 0.99])
     expected = [np.interp(patients["age"], knots[i : i + 2], [0, 1]) for i in range(5)]
     found = features(encode(patients), patients, "age")
     np.testing.assert_allclose(found, np.transpose(expected), atol=0.005)
