@@ -8,6 +8,7 @@ from pyro_survlda.inference.trials import Trial
 
 _NEAR = 0.005  # the published tolerance on concordance
 _USUAL_ETA_GAIN, _WORTH_MORE_ETA = 0.004, 0.001
+_CHANCE_ERRORS = 2.0  # standard errors
 _CLEARLY_BETTER = 2.0  # nats
 _WORD_SHARE, _WORD_NATS = 0.1, 0.005
 _N_SIMULATED = 200
@@ -47,7 +48,11 @@ def balanced(trials: list[Trial], scores: np.ndarray) -> int:
         for size in sorted(set(sizes))
     ]
     best = max(finalists, key=lambda i: scores[i])
-    near = [i for i in finalists if scores[i] >= scores[best] - max(_NEAR, noise(i, best))]
+    # Among scores that chance could give, the words alone must decide.
+    chance = 0.5 + _CHANCE_ERRORS * float(np.linalg.norm(trials[best].influence))
+    near = [
+        i for i in finalists if max(scores[i], chance) >= scores[best] - max(_NEAR, noise(i, best))
+    ]
     wordiest = max((trials[i] for i in near), key=lambda trial: trial.word_gain)
 
     def fits_words(trial: Trial) -> bool:

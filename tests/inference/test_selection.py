@@ -49,6 +49,12 @@ def test_the_tolerance_widens_to_the_noise():
     assert choose(trials(*rows, noise=0.02), balanced).setting.n_topics == 2
 
 
+@pytest.mark.parametrize(("level", "n_topics"), [(0.49, 4), (0.6, 3)])
+def test_a_lucky_concordance_near_chance_does_not_outvote_the_words(level, n_topics):
+    tried = trials((3, 10, level + 0.02, 0.09), (4, 10, level, 0.12), noise=0.01)
+    assert choose(tried, balanced).setting.n_topics == n_topics
+
+
 def test_optimism_is_the_expected_best_of_equals_and_nothing_without_a_choice():
     equals = trials(*[(4, eta, 0.5, 0.1) for eta in range(1, 7)], noise=0.02)
     best_of_six_normals = 1.267
