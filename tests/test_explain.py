@@ -120,7 +120,7 @@ def test_covariates_get_rows(table, tmp_path):
     pd.testing.assert_frame_equal(SurvLDA.load(tmp_path / "model").explain(data), explained)
 
 
-@pytest.mark.parametrize("guide", ["linear", "deep", network])
+@pytest.mark.parametrize("guide", ["kernel", "linear", "deep", network])
 def test_counts_show_the_strongest_own_words(guide):
     data = simulate(300, 3, n_features=80).data
     counts = data.iloc[:, 2:].to_numpy()

@@ -38,7 +38,7 @@ def time_calls(quick: bool, large: bool) -> dict[str, float]:
 def _from_python(train: pd.DataFrame, test: pd.DataFrame, folder: Path, quick: bool) -> Calls:
     model = fixed_model(quick)
     yield "fit, fixed settings", partial(model.fit, train, **FIT)
-    parts = {"topics": TOPIC_MODELS, "survival": SURVIVAL_MODELS, "guide": ["deep"]}
+    parts = {"topics": TOPIC_MODELS, "survival": SURVIVAL_MODELS, "guide": ["linear", "deep"]}
     for option, names in parts.items():
         for name in names:
             if name != getattr(model, option):

@@ -118,7 +118,7 @@ def _add_model(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="cox (default), weibull, lognormal, loglogistic, deepsurv, deephit",
     )
-    add("--guide", metavar="NAME", help="linear (default) or deep")
+    add("--guide", metavar="NAME", help="kernel (default), linear or deep")
     add("--alpha", metavar="X", type=float, help="smaller expects fewer topics per subject (1)")
     add(
         "--seed-word",

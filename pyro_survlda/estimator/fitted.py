@@ -18,6 +18,7 @@ from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Cohort
 
 _CHUNK_CELLS = 2**20
+_GUIDE_WIDTH = 64  # what a guide works out per subject on the way to their weights
 
 
 class _NotKept(ValueError, AttributeError):
@@ -169,7 +170,7 @@ class Fitted:
 
     def _chunks(self, subjects: Subjects, width: int = 1) -> Iterator[tuple[slice, Cohort, Tensor]]:
         """Rows, their cohort and their (1, rows, topics) weights, for results `width` wide."""
-        width = max(width, self._result.inputs.words.n_dense, 4 * self.n_topics_)
+        width = max(width, self._result.inputs.words.n_dense, 4 * self.n_topics_, _GUIDE_WIDTH)
         with one_thread(), torch.no_grad():
             for rows, cohort in subjects.chunks(max(16, _CHUNK_CELLS // width)):
                 log_weights = self._result.guide.log_weights(cohort).double()

@@ -65,7 +65,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         Covariates that shift how common each topic is, and which words are used.
     seed_words : dict
         Guided topics: each name, with a few words that the topic should favour.
-    guide : "linear", "deep", or a function from `(n_features, n_topics)` to a torch module
+    guide : "kernel", "linear", "deep", or a function from `(n_features, n_topics)` to a module
     elbo, optimizer : a Pyro ELBO and a Pyro optimiser, in place of the defaults
     n_steps : int
         A fixed number of SVI steps, in place of stopping on convergence.
@@ -100,7 +100,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         prevalence_by: Any = None,
         content_by: Any = None,
         seed_words: Any = None,
-        guide: Any = "linear",
+        guide: Any = "kernel",
         elbo: Any = None,
         optimizer: Any = None,
         n_steps: int | None = None,

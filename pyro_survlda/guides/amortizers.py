@@ -14,9 +14,13 @@ Parameters = dict[str, Tensor]
 
 
 class LinearAmortizer:
-    """The default: log weights are linear in the features. The base of all amortizers."""
+    """Log weights are linear in the features. The base of all amortizers."""
 
-    def start(self, loadings: Tensor) -> Parameters:
+    def basis(self, features: CentredFeatures, worded: Tensor) -> Parameters:
+        """Tensors that a sample's features fix before training. They join the parameters."""
+        return {}
+
+    def start(self, loadings: Tensor, basis: Parameters) -> Parameters:
         """One replica's parameters, given rough (topics, features) loadings."""
         return {"loadings": loadings, "offset": loadings.new_zeros(len(loadings))}
 
@@ -38,10 +42,10 @@ class DeepAmortizer(LinearAmortizer):
     def __init__(self, n_hidden: int = 16) -> None:
         self.n_hidden = n_hidden
 
-    def start(self, loadings: Tensor) -> Parameters:
+    def start(self, loadings: Tensor, basis: Parameters) -> Parameters:
         n_topics, n_features = loadings.shape
         hidden = loadings.new_empty(self.n_hidden, n_features).normal_() * loadings.std()
-        return super().start(loadings) | {
+        return super().start(loadings, basis) | {
             "hidden_loadings": hidden,
             "hidden_offset": loadings.new_empty(self.n_hidden).normal_(0, 0.5),
             "output": loadings.new_zeros(n_topics, self.n_hidden),
@@ -71,7 +75,7 @@ class ModuleAmortizer(LinearAmortizer):
         self.build = build
         self._modules: dict[tuple[int, int], nn.Module] = {}
 
-    def start(self, loadings: Tensor) -> Parameters:
+    def start(self, loadings: Tensor, basis: Parameters) -> Parameters:
         module = self.build(loadings.shape[1], loadings.shape[0]).to(loadings.device)
         learned = {_flat(name): value.detach() for name, value in module.named_parameters()}
         return learned | {"offset": loadings.new_zeros(len(loadings))}

@@ -38,6 +38,19 @@ class CentredFeatures:
         """Sum the rows under (outputs, subjects) weights, giving (outputs, features)."""
         return self.cohort.features.total(weights) - weights @ self._design() @ self.centre
 
+    def principal_axes(self, used: Tensor, weight: Tensor, rank: int) -> tuple[Tensor, Tensor]:
+        """(rank, features) unit axes by subspace iteration, and their variances, in rising order.
+
+        Only the features in `used` count. `weight` sums to 1 over the subjects.
+        """
+        axes = weight.new_empty(min(rank + 4, int(used.sum())), len(used)).normal_() * used
+        for _ in range(5):
+            scores = self.project(axes) * weight
+            axes = torch.linalg.qr((self.total(scores) * used).T)[0].T * used
+        scores = self.project(axes)
+        variances, rotation = torch.linalg.eigh((scores * weight) @ scores.T)
+        return (rotation.T @ axes)[-rank:], variances.clamp(min=1e-6)[-rank:]
+
     def to_dense(self) -> Tensor:
         return self.cohort.features.to_dense() - self._design() @ self.centre
 

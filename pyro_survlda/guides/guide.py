@@ -26,6 +26,7 @@ class GuideInput:
     centre : what is taken off the features; see `fit_centre`.
     typical_length : the training mean of `log1p(document length)`.
     worded : (features,) False for those of columns that make no words, and so shape no topic.
+    basis : the amortizer's fixed tensors, which the replicas share.
     order : the amortizer's output for each topic, once topics have been reordered.
     """
 
@@ -33,6 +34,7 @@ class GuideInput:
     centre: Tensor
     typical_length: float
     worded: Tensor
+    basis: Parameters
     order: Tensor | None = None
 
 
@@ -57,7 +59,7 @@ class SurvLDAGuide(nn.Module):
         )
         # Plain dictionaries, since going through `learned` costs more per step than the maths.
         self._stored = {f"survlda.{name}": value for name, value in self.learned.items()}
-        self._network = {
+        self._network = reader.basis | {
             name.removeprefix("amortizer_"): value
             for name, value in self.learned.items()
             if name.startswith("amortizer_")
@@ -154,6 +156,7 @@ class SurvLDAGuide(nn.Module):
                 self.reader,
                 centre=self.reader.centre.cpu(),
                 worded=self.reader.worded.cpu(),
+                basis={name: value.cpu() for name, value in self.reader.basis.items()},
                 order=order,
             ),
             {name: value.cpu() for name, value in self.values().items()},

@@ -11,6 +11,7 @@ from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
 from pyro_survlda.guides.centring import CentredFeatures, fit_centre
 from pyro_survlda.guides.guide import GuideInput, SurvLDAGuide
+from pyro_survlda.guides.kernel import KernelAmortizer
 from pyro_survlda.guides.sites import global_priors
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Cohort, Features, Layout
@@ -35,9 +36,11 @@ def start_guide(
     typical_length = float(cohort.lengths.log1p().mean())
     if worded is None:
         worded = torch.ones(cohort.features.width, dtype=torch.bool, device=cohort.device)
-    reader = GuideInput(amortizer or LinearAmortizer(), fit_centre(cohort), typical_length, worded)
     size = max(_SAMPLE_SIZE, int(20 * model.layout.n_words / math.exp(typical_length)))
     sample = cohort.take(torch.randperm(len(cohort))[:size])
+    amortizer, centre = amortizer or KernelAmortizer(), fit_centre(cohort)
+    basis = amortizer.basis(CentredFeatures(sample, centre), worded)
+    reader = GuideInput(amortizer, centre, typical_length, worded, basis)
     weights = sample.subject_weights if independent else sample.subject_weights.amax(0)[None]
     priors = global_priors(model)
     starts = [_start_replica(model, priors, sample, reader, row) for row in weights]
@@ -52,7 +55,8 @@ def _start_replica(
     layout, features = model.layout, CentredFeatures(sample, reader.centre)
     counts = Features(torch.empty(len(sample), 0, device=sample.device), sample.counts)
     weight = weight / weight.sum()
-    axes = _principal_axes(features, reader.worded, weight, layout.n_topics - 1)
+    axes, variances = features.principal_axes(reader.worded, weight, layout.n_topics - 1)
+    axes = axes / variances.sqrt()[:, None]
     scores = features.project(axes)
     seeded = None if layout.seeds is None else counts.project(layout.seeds)
     centres = _cluster(scores, weight, layout.n_topics, seeded)
@@ -67,7 +71,8 @@ def _start_replica(
     )
 
     given = model.topics.start(layout, logits)
-    values = {f"amortizer_{name}": v for name, v in reader.amortizer.start(loadings).items()}
+    network = reader.amortizer.start(loadings, reader.basis)
+    values = {f"amortizer_{name}": value for name, value in network.items()}
     for name, prior in priors.items():
         free = biject_to(prior.support).inv
         if name in given:
@@ -85,17 +90,6 @@ def _start_replica(
         "log_spread_beta": topics - 3,
         "length_power": layout.zeros(1, 1) + 0.25,
     }
-
-
-def _principal_axes(features: CentredFeatures, used: Tensor, weight: Tensor, rank: int) -> Tensor:
-    """(rank, features) by subspace iteration, scaled so that each score has unit variance."""
-    axes = weight.new_empty(min(rank + 4, int(used.sum())), len(used)).normal_() * used
-    for _ in range(5):
-        scores = features.project(axes) * weight
-        axes = torch.linalg.qr((features.total(scores) * used).T)[0].T * used
-    scores = features.project(axes)
-    variances, rotation = torch.linalg.eigh((scores * weight) @ scores.T)
-    return (rotation.T @ axes / variances.clamp(min=1e-6).sqrt()[:, None])[-rank:]
 
 
 def _cluster(scores: Tensor, weight: Tensor, n_topics: int, seeded: Tensor | None) -> Tensor:

@@ -79,9 +79,8 @@ def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float
     # A step on every loading moves a log weight by about the rate times the features' total sd.
     worded = guide.reader.worded
     per_feature = 0.1 / (cohort.features.variance @ worded.float()).clamp(min=1e-6).sqrt()
-    if (
-        guide.penalty is not None
-    ):  # a feature that serves only the risk needs no more than its prior
+    if guide.penalty is not None:
+        # A feature that serves only the risk needs no more room than its prior gives.
         room = guide.penalty.precision.rsqrt().clamp(max=1).unsqueeze(-2)
         per_feature = per_feature * torch.where(worded, 1, room)
     # Adam would take full steps on a word that most batches lack, so rare words go slower.
@@ -89,6 +88,8 @@ def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float
     per_word = 0.4 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)
 
     def rate(name: str, value: Tensor) -> Tensor | float:
+        if name == "amortizer_heights":
+            return 0.1
         if name.startswith("amortizer_") and value.shape[2:] == (cohort.features.width,):
             return per_feature
         if name == "site_beta":

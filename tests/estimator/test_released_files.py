@@ -19,6 +19,7 @@ SAMPLES = {
     "sage-weibull": {"topics": "sage", "survival": "weibull", "prevalence_by": "site"},
     "ctm-deepsurv": {"topics": "ctm", "survival": "deepsurv", "guide": "deep"},
     "etm-deephit": {"topics": "etm", "survival": "deephit", "content_by": "site"},
+    "linear-lognormal": {"survival": "lognormal", "guide": "linear"},
     "counts": {"words": "counts", "topics": "mixture", "seed_words": {"named": ["w0"]}},
 }
 

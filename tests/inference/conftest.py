@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from pyro_survlda import Cohort, Layout, SurvLDAModel, simulate
-from pyro_survlda.guides import LinearAmortizer
+from pyro_survlda.guides import KernelAmortizer
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.training import Training
 
@@ -16,7 +16,7 @@ def make_problem():
         template = SurvLDAModel(Layout.of(cohort, 2))
         training = Training(n_steps=n_steps)
         return Problem.prepare(
-            cohort, groups, groups >= 0, template, LinearAmortizer(), training, 0
+            cohort, groups, groups >= 0, template, KernelAmortizer(), training, 0
         )
 
     return make
