@@ -8,7 +8,7 @@ def markdown(table: pd.DataFrame) -> str:
 
     def cell(value: object) -> str:
         if isinstance(value, float) and not pd.isna(value):
-            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:z.3g}"
         return "" if pd.isna(value) else str(value)
 
     lines = [table.columns, ["---"] * table.shape[1], *table.astype(object).to_numpy()]

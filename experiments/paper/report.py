@@ -105,7 +105,7 @@ def _with_intervals(long: pd.DataFrame, value: str) -> pd.DataFrame:
     if long.empty:
         return long
     cells = [
-        f"{estimate:.3f}" + ("" if pd.isna(lower) else f" ({lower:.3f}, {upper:.3f})")
+        f"{estimate:z.3f}" + ("" if pd.isna(lower) else f" ({lower:z.3f}, {upper:z.3f})")
         for estimate, lower, upper in long[[value, "lower", "upper"]].to_numpy()
     ]
     return long.assign(cell=cells).pivot_table("cell", "method", "data", "first", sort=False)
@@ -117,7 +117,7 @@ def _section(title: str, note: str, table: pd.DataFrame, digits: int = 3) -> lis
 
     def text(cell: object) -> str:
         if isinstance(cell, float):
-            return "" if pd.isna(cell) else f"{cell:.{digits}f}"
+            return "" if pd.isna(cell) else f"{cell:z.{digits}f}"
         return str(cell).replace("|", r"\|")
 
     flat = table.reset_index()
