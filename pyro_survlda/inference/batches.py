@@ -12,6 +12,9 @@ from pyro_survlda.tensors import Cohort
 _FEWEST_EVENTS = 100
 _STRATUM_RUN = 32
 _BLOCK_CELLS = 6_000_000
+# A run visits each of very many batches about once. Keeping them all would copy the cohort, and
+# each would pin a hole in the heap several times its own size.
+_MOST_KEPT = 48
 
 
 class Batches:
@@ -50,20 +53,21 @@ class Batches:
     def part(self, number: int, weights: Tensor) -> Cohort:
         """One batch, under the (replicas, subjects) weights of the whole cohort."""
         rows = self.rows[number]
-        if number not in self._parts:
-            self._parts[number] = self.cohort.take(rows, scale=len(self.cohort) / len(rows))
-        return self._parts[number].reweighted(weights[:, rows])
+        part = self._parts.get(number) or self.cohort.take(rows, scale=len(self.cohort) / len(rows))
+        if number < _MOST_KEPT:
+            self._parts[number] = part
+        return part.reweighted(weights[:, rows])
 
     def cycle(self, weights: Tensor) -> Iterator[Cohort]:
         """The batches without end. Each visit reads the words of the next few of its subjects."""
         parts: dict[int, Cohort] = {}
         for step in count():
             visit, number = divmod(step, len(self))
-            if number not in parts:
-                parts[number] = self.part(number, weights)
-            size = len(parts[number])
-            n_turns = math.ceil(size / self.n_documents)
-            yield parts[number].reading(_share(size, visit % n_turns, n_turns))
+            part = parts.get(number) or self.part(number, weights)
+            if number < _MOST_KEPT:
+                parts[number] = part
+            n_turns = math.ceil(len(part) / self.n_documents)
+            yield part.reading(_share(len(part), visit % n_turns, n_turns))
 
 
 def _share(total: int, number: int, n_shares: int) -> range:

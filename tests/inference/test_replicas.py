@@ -57,3 +57,12 @@ def test_batches_keep_matched_pairs_together(make_problem, data):
         batches = Batches(cohort, 100, n_documents=50)
     assert sorted(torch.cat(batches.rows).tolist()) == list(range(700))
     assert all(len(cohort.strata[rows].unique()) == 50 for rows in batches.rows)
+
+
+def test_batches_that_are_not_kept_train_the_same_fit(make_problem, data, monkeypatch):
+    def history():
+        return run_trials(make_problem(data), [Setting(3, 20.0, 1.0)])[0].history
+
+    kept = history()
+    monkeypatch.setattr("pyro_survlda.inference.batches._MOST_KEPT", 1)
+    np.testing.assert_array_equal(history(), kept)
