@@ -43,9 +43,9 @@ def test_a_run_resumes_and_repeats_only_what_changed(tmp_path):
 
 
 def test_only_our_trials_depend_on_the_package_source(monkeypatch):
-    before = plan([planted()], 2, 1)
+    before = plan([planted()], 2)
     monkeypatch.setattr(jobs, "package_version", lambda: "edited")
-    after = plan([planted()], 2, 1)
+    after = plan([planted()], 2)
     kept = {a.method for a, b in zip(before, after, strict=True) if a.job.version == b.job.version}
     assert kept == set(BASELINES)
     assert len({trial.job.name for trial in before}) == len(before)

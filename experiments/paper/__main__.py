@@ -35,7 +35,6 @@ def _parser() -> argparse.ArgumentParser:
         help=f"the methods to run (default: all): {', '.join([*GROUPS, *METHODS])}",
     )
     option("--splits", type=int, help=f"splits of each cohort (default: {data.N_SPLITS})")
-    option("--pairing-splits", type=int, default=1, help="of those, how many the pairings get")
     option("--jobs", type=int, default=-1, help="worker processes (default: one per core)")
     option("--cached", action="store_true", help="fit nothing; only write the tables")
     option("--cache", type=Path, default=jobs.CACHE_DIR, help="where finished trials are kept")
@@ -62,8 +61,8 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.splits is None:
         options.splits = 1 if options.quick else data.N_SPLITS
-    if min(options.splits, options.pairing_splits) < 1 or options.jobs == 0:
-        parser.error("--splits, --pairing-splits and --jobs must be at least 1")
+    if options.splits < 1 or options.jobs == 0:
+        parser.error("--splits and --jobs must be at least 1")
     try:
         datasets = _datasets(options)
     except (OSError, ValueError) as error:
@@ -76,11 +75,10 @@ def main(arguments: list[str] | None = None) -> int:
     methods = {name for choice in asked for name in GROUPS.get(choice, [choice])}
     cohorts = options.data or [dataset.name for dataset in datasets]
 
-    most_splits = max(options.splits, data.N_SPLITS)
-    everything = plan(datasets, most_splits, most_splits)
+    everything = plan(datasets, max(options.splits, data.N_SPLITS))
     trials = [
         trial
-        for trial in plan(datasets, options.splits, options.pairing_splits)
+        for trial in plan(datasets, options.splits)
         if trial.method in methods and trial.data in cohorts and not options.cached
     ]
     failed = jobs.run([trial.job for trial in trials], options.jobs, options.cache)

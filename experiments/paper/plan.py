@@ -26,7 +26,7 @@ class Trial:
     job: jobs.Job = field(compare=False)
 
 
-def plan(datasets: list[Dataset], splits: int, pairing_splits: int) -> list[Trial]:
+def plan(datasets: list[Dataset], splits: int) -> list[Trial]:
     """Every trial of every method, in the order of the methods."""
     digests = {dataset.name: _digest(dataset) for dataset in datasets}
     return [
@@ -43,7 +43,7 @@ def plan(datasets: list[Dataset], splits: int, pairing_splits: int) -> list[Tria
         )
         for name in METHODS
         for dataset in datasets
-        for split, seed in _runs(dataset, name, splits, pairing_splits)
+        for split, seed in _runs(dataset, name, splits)
     ]
 
 
@@ -57,14 +57,11 @@ def collect(trials: list[Trial], cache_dir: Path) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _runs(
-    dataset: Dataset, name: str, splits: int, pairing_splits: int
-) -> list[tuple[int | str, int]]:
+def _runs(dataset: Dataset, name: str, splits: int) -> list[tuple[int | str, int]]:
     if dataset.name == REGISTRY:
         return [] if name in PAIRINGS else [(0, 0)]
     if name in PAIRINGS:
-        count = min(splits, pairing_splits) if dataset.kind == "table" else 0
-        return [(split, 0) for split in range(count)]
+        return [(split, 0) for split in range(splits)] if dataset.kind == "table" else []
     runs: list[tuple[int | str, int]] = [(split, 0) for split in range(splits)]
     if dataset.name in SUPPORT:
         runs.append((PAPER_SPLIT, 0))
