@@ -21,7 +21,7 @@ from experiments.speed.targets import COMPARISONS, compare
 from experiments.speed.timing import in_new_process
 
 _MANUAL_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
-_MARK = "\n<!-- written by the benchmark -->\n\n"
+_MARK = "<!-- written by the benchmark -->"
 _SIZES = {"small": "support1", "large": "50,000 x 49"}
 _TITLES = {
     "peers": "Our time as a ratio to a peer's",
@@ -82,7 +82,7 @@ def save(folder: Path, name: str, table: pd.DataFrame) -> None:
     body = f"{markdown(table)}\n`python -m experiments.speed` on {machines}.\n"
     if name == "peers" and folder == RESULTS_DIR:  # the manual shows this one
         before, _, after = _MANUAL_PAGE.read_text(encoding="utf-8").split(_MARK)
-        _MANUAL_PAGE.write_text(_MARK.join([before, body, after]), encoding="utf-8")
+        _MANUAL_PAGE.write_text(_MARK.join([before, f"\n\n{body}\n", after]), encoding="utf-8")
     else:
         path.with_suffix(".md").write_text(f"# {_TITLES[name]}\n\n{body}", encoding="utf-8")
 
