@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from experiments.data import Dataset
+from experiments.markdown import markdown
 from experiments.paper import tables
 from experiments.paper.methods import BASELINES, OURS, ROW_CAP, fit_survlda
 from experiments.paper.registry import REGISTRY
@@ -114,15 +115,7 @@ def _with_intervals(long: pd.DataFrame, value: str) -> pd.DataFrame:
 def _section(title: str, note: str, table: pd.DataFrame, digits: int = 3) -> list[str]:
     if table.empty:
         return []
-
-    def text(cell: object) -> str:
-        if isinstance(cell, float):
-            return "" if pd.isna(cell) else f"{cell:z.{digits}f}"
-        return str(cell).replace("|", r"\|")
-
-    flat = table.reset_index()
-    rows = [flat.columns, ["---"] * flat.shape[1], *flat.itertuples(index=False)]
-    return [f"## {title}", note, "\n".join(f"| {' | '.join(map(text, row))} |" for row in rows)]
+    return [f"## {title}", note, markdown(table.reset_index(), digits).rstrip()]
 
 
 def _interval_plot(support: pd.DataFrame) -> Figure:
