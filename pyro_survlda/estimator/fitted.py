@@ -13,12 +13,12 @@ from torch import Tensor
 from pyro_survlda.estimator.inputs import Subjects
 from pyro_survlda.estimator.result import Result, TrainingRecord
 from pyro_survlda.guides import SurvLDAGuide
+from pyro_survlda.guides.kernel import MOST_LANDMARKS
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Cohort
 
 _CHUNK_CELLS = 2**20
-_GUIDE_WIDTH = 64  # what a guide works out per subject on the way to their weights
 
 
 class _NotKept(ValueError, AttributeError):
@@ -170,7 +170,7 @@ class Fitted:
 
     def _chunks(self, subjects: Subjects, width: int = 1) -> Iterator[tuple[slice, Cohort, Tensor]]:
         """Rows, their cohort and their (1, rows, topics) weights, for results `width` wide."""
-        width = max(width, self._result.inputs.words.n_dense, 4 * self.n_topics_, _GUIDE_WIDTH)
+        width = max(width, self._result.inputs.words.n_dense, 4 * self.n_topics_, MOST_LANDMARKS)
         with one_thread(), torch.no_grad():
             for rows, cohort in subjects.chunks(max(16, _CHUNK_CELLS // width)):
                 log_weights = self._result.guide.log_weights(cohort).double()

@@ -7,7 +7,7 @@ from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
 from pyro_survlda.guides.centring import CentredFeatures
 
 _N_AXES = 24
-_MOST_LANDMARKS, _SUBJECTS_PER_LANDMARK = 64, 10
+MOST_LANDMARKS, _SUBJECTS_PER_LANDMARK = 64, 10
 _SMALLEST_CLUSTER = 5  # landmarks are saved, and a mean of fewer would show a subject's features
 _ADDITIVE_SHARE = 2 / 3  # the bumps have a linear part too, which takes the rest of its variance
 
@@ -67,7 +67,7 @@ def _bumps(landmarks: Tensor, scores: Tensor) -> Tensor:
 
 def _cluster_means(points: Tensor) -> Tensor:
     """A few rounds of k-means on (subjects, axes), which come in random order."""
-    means = points[: max(1, min(_MOST_LANDMARKS, len(points) // _SUBJECTS_PER_LANDMARK))]
+    means = points[: max(1, min(MOST_LANDMARKS, len(points) // _SUBJECTS_PER_LANDMARK))]
     for _ in range(4):
         nearest = torch.addmm(means.square().sum(1), points, means.T, alpha=-2).argmin(1)
         members = torch.nn.functional.one_hot(nearest).to(points)

@@ -64,7 +64,7 @@ class Batches:
         for step in count():
             visit, number = divmod(step, len(self))
             part = parts.get(number) or self.part(number, weights)
-            if number < _MOST_KEPT:
+            if number in self._parts:
                 parts[number] = part
             n_turns = math.ceil(len(part) / self.n_documents)
             yield part.reading(_share(len(part), visit % n_turns, n_turns))
