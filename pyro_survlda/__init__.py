@@ -5,7 +5,10 @@ import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pyro_survlda.errors import InputError, SurvLDAWarning
+
 if TYPE_CHECKING:
+    from pyro_survlda.data.event_log import EventWords
     from pyro_survlda.estimator import SurvLDA
     from pyro_survlda.guides import SurvLDAGuide, start_guide
     from pyro_survlda.model import SurvLDAModel
@@ -14,15 +17,16 @@ if TYPE_CHECKING:
     from pyro_survlda.survival.aft import aft_log_likelihood
     from pyro_survlda.survival.cox import cox_log_likelihood
     from pyro_survlda.tensors import Cohort, Layout
-    from pyro_survlda.words.events import EventWords
 
 __all__ = [
     "Cohort",
     "EventWords",
+    "InputError",
     "Layout",
     "SurvLDA",
     "SurvLDAGuide",
     "SurvLDAModel",
+    "SurvLDAWarning",
     "aft_log_likelihood",
     "cox_log_likelihood",
     "read_table",
@@ -33,7 +37,7 @@ __all__ = [
 # Names load on first use, so that `pyro-survlda --help` does not wait for torch.
 _HOMES = {
     "Cohort": "tensors",
-    "EventWords": "words.events",
+    "EventWords": "data.event_log",
     "Layout": "tensors",
     "SurvLDA": "estimator",
     "SurvLDAGuide": "guides",

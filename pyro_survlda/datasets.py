@@ -10,8 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from pyro_survlda.atomic import atomic_path
+from pyro_survlda.data.files.source import load
+from pyro_survlda.errors import InputError
 from pyro_survlda.reader import read_table
-from pyro_survlda.reader.source import load
 
 SUPPORT_URL = "https://hbiostat.org/data/repo/support2csv.zip"
 SUPPORT_COHORTS = ("ARF/MOSF", "COPD/CHF/Cirrhosis", "Cancer", "Coma")
@@ -68,7 +69,7 @@ def load_support(
     disease = _disease_class(cohort)
     source = _cached_support(cache_dir) if path is None else Path(path).expanduser()
     if path is not None and not _is_support(source):
-        raise ValueError(
+        raise InputError(
             f"{source} is not the published SUPPORT file: its checksum differs. "
             f"Get it again from {SUPPORT_URL}, and do not save it from a spreadsheet."
         )
@@ -102,7 +103,7 @@ def _disease_class(cohort: int | str) -> str:
     for number, name in enumerate(SUPPORT_COHORTS, 1):
         if str(cohort).strip().lower() in (str(number), name.lower()):
             return name
-    raise ValueError(f"cohort must be 1 to 4 or one of {SUPPORT_COHORTS}, not {cohort!r}.")
+    raise InputError(f"cohort must be 1 to 4 or one of {SUPPORT_COHORTS}, not {cohort!r}.")
 
 
 def _is_support(path: Path) -> bool:

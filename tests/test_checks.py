@@ -7,9 +7,9 @@ from lifelines.statistics import proportional_hazard_test
 from lifelines.utils import concordance_index
 
 from pyro_survlda import SurvLDA, cox_log_likelihood, simulate
+from pyro_survlda.diagnostics.plain_cox import fit_ridge
+from pyro_survlda.diagnostics.proportional_hazards import trend_statistics
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.plain_cox import fit_ridge
-from pyro_survlda.inference.proportionality import trend_statistics
 from pyro_survlda.metrics.inputs import read_outcomes
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 from pyro_survlda.tensors import Cohort, Features, FollowUp

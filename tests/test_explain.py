@@ -5,7 +5,7 @@ import torch
 from scipy import sparse
 
 from pyro_survlda import SurvLDA, simulate
-from pyro_survlda.estimator import explanations
+from pyro_survlda.results import explanations
 
 pytestmark = pytest.mark.filterwarnings("ignore:Fewer topics")
 OUTCOME = {"duration_col": "time", "event_col": "event"}

@@ -13,8 +13,8 @@ import pytest
 from joblib.externals.loky import get_reusable_executor
 
 from pyro_survlda import SurvLDA, simulate
-from pyro_survlda.inference.batches import Batches
-from pyro_survlda.inference.parallel import Workers
+from pyro_survlda.inference.training.batches import Batches
+from pyro_survlda.inference.workers.pool import Workers
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.filterwarnings("ignore:Fewer topics")
@@ -117,7 +117,7 @@ def test_a_lost_worker_does_not_lose_the_run(backend, tmp_path):
 
 
 def test_a_block_that_always_kills_its_worker_is_an_error(monkeypatch):
-    monkeypatch.setattr("pyro_survlda.inference.parallel._MOST_RESTARTS", 0)
+    monkeypatch.setattr("pyro_survlda.inference.workers.pool._MOST_RESTARTS", 0)
     with pytest.raises(BrokenExecutor):
         run(lambda shared, code: os._exit(code), [1, 1], n_jobs=2)
 
@@ -141,7 +141,7 @@ def test_bad_n_jobs(n_jobs):
 
 def test_serial_use_imports_no_dask():
     script = (
-        "import sys; from pyro_survlda.inference.parallel import Workers\n"
+        "import sys; from pyro_survlda.inference.workers.pool import Workers\n"
         "with Workers(1, None, int) as workers: assert workers.map(max, [(0,), (2,)]) == [1, 2]\n"
         "assert not {'dask', 'distributed'} & set(sys.modules)"
     )

@@ -11,7 +11,7 @@ from experiments.speed.cohorts import FIT
 from experiments.speed.ours import fixed_model
 from experiments.speed.timing import clock, concordance
 from pyro_survlda import simulate
-from pyro_survlda.inference.batches import Batches
+from pyro_survlda.inference.training.batches import Batches
 
 
 def risk_sets(quick: bool) -> list[dict[str, Any]]:

@@ -11,11 +11,11 @@ from pyro_survlda.cli import overview
 from pyro_survlda.cli.outputs import MODEL_FILE, Destination, write_csv, write_json
 from pyro_survlda.cli.tables import identified
 from pyro_survlda.cli.terminal import say
-from pyro_survlda.words.outcomes import OutcomeSpec
+from pyro_survlda.data.outcome_columns import OutcomeSpec
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
-    from pyro_survlda.estimator.inputs import DataRead
+    from pyro_survlda.results.inputs import DataRead
 
 _FILES = ("report.html", "topics.csv", "subjects.csv", MODEL_FILE, "summary.json")
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from pyro_survlda.errors import InputError
+
 _COLUMN: dict[str, Any] = {"metavar": "COL"}
 _COLUMNS: dict[str, Any] = {"metavar": "COL", "action": "append"}
 _VALUES: dict[str, Any] = {"metavar": "V", "action": "append"}
@@ -14,7 +16,7 @@ _SWITCH: dict[str, Any] = {"action": "store_true"}
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message}. See `{self.prog} --help`.")
+        raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from pyro_survlda.cli.analysis import Analysis, claim_folder
 from pyro_survlda.cli.terminal import say
+from pyro_survlda.data.outcome_columns import OutcomeSpec
 from pyro_survlda.datasets import load_demo
-from pyro_survlda.words.outcomes import OutcomeSpec
 
 
 def run(args: Namespace) -> None:

@@ -1,6 +1,5 @@
 """Word counts from the log that `--log` names, for the subjects of the main table."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from pyro_survlda.cli.tables import read_file
+from pyro_survlda.data.cells.levels import NUMBER, read_numbers, spell
+from pyro_survlda.data.outcome_columns import require_distinct_subjects
+from pyro_survlda.errors import InputError, warn
 from pyro_survlda.reader import days_between
-from pyro_survlda.words.cells import NUMBER, read_numbers, spell
-from pyro_survlda.words.outcomes import require_distinct_subjects
 
 _LOG_FLAGS = [
     "cutoff",
@@ -28,17 +28,17 @@ def check_flags(args: Namespace) -> None:
     """Refuse flags about a log that would be ignored, or that would let the future in."""
     if args.log is None:
         if given := [name for name in _LOG_FLAGS if getattr(args, name, None)]:
-            raise ValueError(f"--{given[0].replace('_', '-')} needs --log, the event log's file.")
+            raise InputError(f"--{given[0].replace('_', '-')} needs --log, the event log's file.")
     elif args.command == "fit":
         if args.id is None:
-            raise ValueError("--log needs --id, the column that links the subjects to the log.")
+            raise InputError("--log needs --id, the column that links the subjects to the log.")
         if args.features or args.counts:
-            raise ValueError(
+            raise InputError(
                 "With --log the words come from the log, so --feature and --counts do not apply. "
                 "A column of the table can enter by --adjust-for or --strata."
             )
         if {args.cutoff is None, args.log_time is None} != {args.no_cutoff}:
-            raise ValueError(
+            raise InputError(
                 "Rows logged during follow-up give the outcome away. Give --log-time and --cutoff, "
                 "or if the whole log was known before follow-up began, --no-cutoff alone."
             )
@@ -70,7 +70,7 @@ def count_again(
 ) -> pd.DataFrame:
     """New subjects' counts of the words that were learned."""
     if args.cutoff and not saved["cutoff"]:
-        raise ValueError("The model was fitted with --no-cutoff, so --cutoff does not apply.")
+        raise InputError("The model was fitted with --no-cutoff, so --cutoff does not apply.")
 
     from pyro_survlda import EventWords
 
@@ -94,16 +94,16 @@ def _read(
     logged = log[columns["subject"]] = _as_keys(log[columns["subject"]])
     require_distinct_subjects(subjects)
     if subjects.isna().any():
-        raise ValueError(f"Column {id_col!r} is empty in row {subjects.isna().idxmax()}; fill it.")
+        raise InputError(f"Column {id_col!r} is empty in row {subjects.isna().idxmax()}; fill it.")
     unlogged = subjects[~subjects.isin(logged.cat.categories)]
     if len(unlogged):
         found = f"{len(unlogged)} of {len(subjects)} subjects, such as {unlogged.iloc[0]!r}"
         if len(unlogged) == len(subjects):
-            raise ValueError(
+            raise InputError(
                 f"{args.log} has no rows for {found}; its first is {logged.iloc[0]!r}. "
                 "Write the identifiers the same way in both files."
             )
-        warnings.warn(f"{args.log} has no rows for {found}, so they have no words.", stacklevel=2)
+        warn(f"{args.log} has no rows for {found}, so they have no words.")
     subjects = subjects.astype(object)
     if cutoff is None:
         return log, subjects, None
@@ -112,7 +112,7 @@ def _read(
     limits, limits_are_dates = _as_numbers(limits.rename(cutoff), args.day_first)
     log[columns["time"]], times_are_dates = _as_numbers(log[columns["time"]], args.day_first)
     if limits_are_dates != times_are_dates:
-        raise ValueError(
+        raise InputError(
             f"--cutoff {cutoff!r} and the log's column {columns['time']!r} must both be numbers, "
             "or both dates."
         )

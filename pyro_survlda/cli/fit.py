@@ -10,9 +10,10 @@ from pyro_survlda.cli import event_log
 from pyro_survlda.cli.analysis import Analysis, claim_folder
 from pyro_survlda.cli.messages import flag
 from pyro_survlda.cli.tables import read_file
+from pyro_survlda.data.labels import as_list
+from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes, require_distinct_subjects
+from pyro_survlda.errors import InputError
 from pyro_survlda.reader import days_between
-from pyro_survlda.words.names import as_list
-from pyro_survlda.words.outcomes import OutcomeSpec, read_outcomes, require_distinct_subjects
 
 _OUTCOME_COLUMNS = ("duration_col", "event_col", "entry_col", "weights_col")
 _WORD_COLUMNS = ("features", "exclude", "categorical", "text")
@@ -33,7 +34,7 @@ _SETTINGS = [
 
 def run(args: Namespace) -> None:
     if {args.start is None, args.end is None} != {args.duration_col is not None}:
-        raise ValueError("Give the follow-up either as --time, or as both --start and --end.")
+        raise InputError("Give the follow-up either as --time, or as both --start and --end.")
     event_log.check_flags(args)
     destination = claim_folder(args, args.file, args.log)
     table = read_file(args.file, args.sheet, args, _named_columns(args), [args.id])
@@ -56,7 +57,7 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
         set_aside[args.id] = "the identifier"
     if args.start is not None:
         if args.start == args.end:
-            raise ValueError(f"--start and --end both name {args.start!r}; give two columns.")
+            raise InputError(f"--start and --end both name {args.start!r}; give two columns.")
         days = f"days from {args.start} to {args.end}"
         table[days] = days_between(table, args.start, args.end, day_first=args.day_first)
         outcome = replace(outcome, duration_col=days)
@@ -64,7 +65,7 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
     covariates = [name for option in _COVARIATES for name in parameters.get(option, ())]
     used = [*outcome.columns, *covariates, *as_list(args.features), *as_list(args.text)]
     if clash := next((name for name in used if name in set_aside), None):
-        raise ValueError(f"Column {clash!r} is {set_aside[clash]}, so it can have no other use.")
+        raise InputError(f"Column {clash!r} is {set_aside[clash]}, so it can have no other use.")
     # The estimator checks this too, but only after the seconds that torch takes to import.
     usable = read_outcomes(table, None, outcome).rows
 

@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from pyro_survlda.cli.signals import on_stop
+from pyro_survlda.errors import InputError
 
 MODEL_FILE = "model.survlda"
 # Spreadsheets skip leading blanks, and some take the full-width signs for the plain ones.
@@ -37,11 +38,11 @@ class Destination:
             if not os.path.lexists(target):
                 continue
             if not target.is_file():
-                raise ValueError(f"{target} exists and is not a plain file. Choose another --out.")
+                raise InputError(f"{target} exists and is not a plain file. Choose another --out.")
             if any(path and path.exists() and target.samefile(path) for path in self.inputs):
-                raise ValueError(f"{target} is an input of this command. Choose another --out.")
+                raise InputError(f"{target} is an input of this command. Choose another --out.")
             if not self.overwrite:
-                raise ValueError(f"{target} exists. Choose another --out, or add --overwrite.")
+                raise InputError(f"{target} exists. Choose another --out, or add --overwrite.")
         self._scratch().cleanup()
 
     @contextmanager
@@ -62,7 +63,7 @@ class Destination:
         try:
             return tempfile.TemporaryDirectory(prefix=".partial-", dir=nearest)
         except OSError as error:
-            raise ValueError(
+            raise InputError(
                 f"Cannot write in {nearest}: {error.strerror}. Choose another --out."
             ) from None
 

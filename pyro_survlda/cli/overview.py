@@ -11,11 +11,11 @@ import pandas as pd
 
 from pyro_survlda.cli.messages import with_flags
 from pyro_survlda.cli.terminal import say
-from pyro_survlda.words.cells import read_levels
+from pyro_survlda.data.cells.levels import read_levels
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
-    from pyro_survlda.estimator.inputs import DataRead
+    from pyro_survlda.results.inputs import DataRead
 
 LEFT_OUT = "left out"
 _MOST_NAMES, _MOST_REASONS, _N_STRONGEST, _LONGEST_NAME = 40, 30, 5, 60

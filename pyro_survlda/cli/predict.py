@@ -1,7 +1,6 @@
 """`pyro-survlda predict`."""
 
 import sys
-import warnings
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from pyro_survlda.cli.outputs import MODEL_FILE, Destination, csv_pieces, write_
 from pyro_survlda.cli.overview import LEFT_OUT
 from pyro_survlda.cli.tables import AbsentColumn, identified, read_file
 from pyro_survlda.cli.terminal import printable, until_closed
+from pyro_survlda.errors import InputError, warn
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
     destination = None
     if args.out is not None and str(args.out) != "-":
         if args.out.suffix.lower() in _NOT_CSV:
-            raise ValueError(f"--out is written as CSV, so name it {args.out.stem}.csv.")
+            raise InputError(f"--out is written as CSV, so name it {args.out.stem}.csv.")
         target = args.out.resolve() if args.out.is_symlink() else args.out
         inputs = model_file, args.file, args.log
         destination = Destination(target.parent, [target.name], args.overwrite, inputs)
@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
         path.stat()
     times = list(dict.fromkeys(args.at or ()))
     if min(times, default=0) < 0 or (args.intervals and not times):
-        raise ValueError("Give the times with --at, from 0 up and in the units of the fit's time.")
+        raise InputError("Give the times with --at, from 0 up and in the units of the fit's time.")
     event_log.check_flags(args)
 
     from pyro_survlda import SurvLDA
@@ -55,7 +55,7 @@ def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
     log, id_col = model.extras_.get("log"), args.id or model.extras_.get("id")
     if (log is None) != (args.log is None):
         fitted = "on an event log; give one with" if log else "without an event log; remove"
-        raise ValueError(f"The model was fitted {fitted} --log.")
+        raise InputError(f"The model was fitted {fitted} --log.")
     uses = model.columns_["use"]
     needed = uses.index[~uses.isin([LEFT_OUT, "outcome", *["counts"] * bool(log)])]
     # A model fitted in Python may have numbers as labels.
@@ -71,7 +71,7 @@ def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
             raise
         table = read_file(args.file, args.sheet, args, wanted, as_typed)
         note = f"{args.file} has no column {id_col!r}, so rows are numbered; --id names another."
-        warnings.warn(note, stacklevel=2)
+        warn(note)
         id_col = None
     if log and id_col:
         counts = event_log.count_again(args, table, id_col, log)
@@ -87,8 +87,8 @@ def _predictions(
         risks["median"] = model.predict_median(table)
     except ValueError as unseen_stratum:  # `predict` has accepted everything else
         if times:
-            raise ValueError(f"{unseen_stratum} Without --at, their risks are given.") from None
-        warnings.warn(f"{unseen_stratum} No medians are given.", stacklevel=2)
+            raise InputError(f"{unseen_stratum} Without --at, their risks are given.") from None
+        warn(f"{unseen_stratum} No medians are given.")
 
     curves: dict[str, np.ndarray] = {}  # each is (subjects, times)
     if intervals:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.reader import read_table
 
 _ABSENT = "Header: the data has no column "
 
 
-class AbsentColumn(ValueError):
+class AbsentColumn(InputError):
     """A file lacks a column that was asked for."""
 
 
@@ -41,7 +42,7 @@ def read_file(
         if asker := next((why for name, why in wanted.items() if rest.startswith(repr(name))), ""):
             raise AbsentColumn(f"{asker}: {path} has no column {rest}") from None
         if path != args.file and path.name not in rest:
-            raise ValueError(f"{path}: {error}") from None
+            raise InputError(f"{path}: {error}") from None
         raise
     if isinstance(table.index, pd.RangeIndex) or not table.index.is_unique:
         table.index = pd.RangeIndex(1, len(table) + 1)

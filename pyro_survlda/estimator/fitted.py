@@ -10,18 +10,19 @@ import torch
 from sklearn.exceptions import NotFittedError
 from torch import Tensor
 
-from pyro_survlda.estimator.inputs import Subjects
-from pyro_survlda.estimator.result import Result, TrainingRecord
+from pyro_survlda.errors import InputError
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.guides.kernel import MOST_LANDMARKS
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.results.inputs import Subjects
+from pyro_survlda.results.result import Result, TrainingRecord
 from pyro_survlda.tensors import Cohort
 
 _CHUNK_CELLS = 2**20
 
 
-class _NotKept(ValueError, AttributeError):
+class _NotKept(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr` works on what a model file leaves out."""
 
 

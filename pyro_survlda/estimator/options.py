@@ -16,14 +16,15 @@ from pyro.optim import PyroOptim
 from torch import Tensor, nn
 
 from pyro_survlda.arguments import positive_number, whole_number
+from pyro_survlda.data.labels import as_list
+from pyro_survlda.errors import InputError
 from pyro_survlda.guides import AMORTIZERS, LinearAmortizer, ModuleAmortizer
 from pyro_survlda.inference.problem import N_FOLDS
-from pyro_survlda.inference.search import Grid
-from pyro_survlda.inference.training import Training
+from pyro_survlda.inference.search.grid import Grid
+from pyro_survlda.inference.training.svi import Training
 from pyro_survlda.survival import SURVIVAL_MODELS, SurvivalModel
 from pyro_survlda.tensors import Cohort
 from pyro_survlda.topics import TOPIC_MODELS, TopicModel
-from pyro_survlda.words.names import as_list
 
 MOST_TOPICS = 200
 MOST_SETTINGS = 5000
@@ -38,7 +39,7 @@ COMPONENTS: dict[str, tuple[type, Mapping[str, type]]] = {
 
 def named(option: str, value: Any, choices: Mapping[str, Any]) -> Any:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{option} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
     return choices[value]
 
 
@@ -52,7 +53,7 @@ def component(option: str, value: Any) -> Any:
     if base is LinearAmortizer and callable(value) and not isinstance(value, nn.Module):
         return ModuleAmortizer(value)
     builder = ", a function from (n_features, n_topics) to a module" * (base is LinearAmortizer)
-    raise ValueError(
+    raise InputError(
         f"{option} must be a name ({', '.join(built_in)}){builder} or an instance of "
         f"{base.__module__}.{base.__name__}; got {value!r}."
     )
@@ -68,7 +69,7 @@ def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
             for v in listed
         ):
             what = f"a whole number from 2 to {most}" if kind is Integral else "a number from 0 up"
-            raise ValueError(f"{option} must be 'auto', {what}, or a list of them; got {given!r}.")
+            raise InputError(f"{option} must be 'auto', {what}, or a list of them; got {given!r}.")
         return sorted({int(v) if kind is Integral else float(v) for v in listed})
 
     grid = Grid(
@@ -77,7 +78,7 @@ def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
         values("penalty", penalty, Real, 0, math.inf),
     )
     if (size := math.prod(len(axis or [0]) for axis in vars(grid).values())) > MOST_SETTINGS:
-        raise ValueError(f"The search has {size} settings; the limit is {MOST_SETTINGS}.")
+        raise InputError(f"The search has {size} settings; the limit is {MOST_SETTINGS}.")
     return grid
 
 
@@ -87,9 +88,9 @@ def read_alpha(alpha: Any) -> float:
 
 def read_training(elbo: Any, optimizer: Any, n_steps: Any) -> Training:
     if not isinstance(elbo, ELBO | None):
-        raise ValueError(f"elbo must be a Pyro ELBO, such as TraceMeanField_ELBO(); got {elbo!r}.")
+        raise InputError(f"elbo must be a Pyro ELBO, such as TraceMeanField_ELBO(); got {elbo!r}.")
     if not isinstance(optimizer, PyroOptim | None):
-        raise ValueError(
+        raise InputError(
             f"optimizer must come from pyro.optim, such as Adam({{'lr': 0.05}}); got {optimizer!r}."
         )
     return Training(
@@ -110,7 +111,7 @@ def read_device(name: Any) -> torch.device:
         device = torch.device(name)
         torch.zeros(1, dtype=torch.float64, device=device).item()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise ValueError(
+        raise InputError(
             f"device {name!r} is not available here ({str(error).splitlines()[0][:120]}). "
             "Use device='cpu', or install a build of torch that supports it."
         ) from None
@@ -129,25 +130,25 @@ def require_supported(survival: SurvivalModel, cohort: Cohort, grid: Grid) -> No
     for option, is_asked in asked.items():
         if is_asked and option not in survival.honours:
             able = [name for name, kind in SURVIVAL_MODELS.items() if option in kind.honours]
-            raise ValueError(
+            raise InputError(
                 f"The {type(survival).__name__} survival model cannot use {option}. Leave it out, "
                 f"or choose from: {', '.join(able)}."
             )
     if cohort.strata is not None and (n := int(cohort.strata.max()) + 1) > survival.most_strata:
-        raise ValueError(
+        raise InputError(
             f"There are {n} strata, and the {type(survival).__name__} survival model learns "
             f"parameters for at most {survival.most_strata}. Merge them, or use survival='cox'."
         )
     n_events = int(outcomes.event.sum())
     searching = grid.n_topics is None or any(len(axis or []) > 1 for axis in vars(grid).values())
     if searching and n_events < N_FOLDS:
-        raise ValueError(
+        raise InputError(
             f"The data has {n_events} events, and choosing settings by cross-validation needs at "
             f"least {N_FOLDS} events. Add data, or give one number each for n_topics, eta and "
             "penalty."
         )
     if len(cohort) < 2:
-        raise ValueError("The data has 1 usable row; a fit needs at least 2.")
+        raise InputError("The data has 1 usable row; a fit needs at least 2.")
 
 
 def read_seed_words(seed_words: Any, vocabulary: pd.DataFrame, grid: Grid) -> Tensor | None:
@@ -155,16 +156,16 @@ def read_seed_words(seed_words: Any, vocabulary: pd.DataFrame, grid: Grid) -> Te
     if not seed_words:
         return None
     if not isinstance(seed_words, Mapping) or not all(isinstance(n, str) for n in seed_words):
-        raise ValueError(
+        raise InputError(
             f"seed_words must be like {{'renal': ['dialysis = yes']}}; got {seed_words!r}."
         )
     if taken := [name for name in seed_words if re.fullmatch(r"topic_\d+|\s*", name)]:
-        raise ValueError(
+        raise InputError(
             f"seed_words names a topic {taken[0]!r}. Names like topic_0 number the free topics by "
             "their risk, and a name cannot be blank; say what the topic is about."
         )
     if grid.n_topics and min(grid.n_topics) < len(seed_words):
-        raise ValueError(f"seed_words names {len(seed_words)} topics, so n_topics needs as many.")
+        raise InputError(f"seed_words names {len(seed_words)} topics, so n_topics needs as many.")
     # A column with a single word, such as a mutation, may stand for it.
     single = vocabulary["column"].drop_duplicates(keep=False)
     position = dict(zip(single, single.index, strict=True))
@@ -176,7 +177,7 @@ def read_seed_words(seed_words: Any, vocabulary: pd.DataFrame, grid: Grid) -> Te
                 close = difflib.get_close_matches(
                     str(word), list(map(str, vocabulary["word"])), 5, 0.4
                 )
-                raise ValueError(
+                raise InputError(
                     f"seed_words gives {word!r} for {name!r}, which is not a word of this data. "
                     f"The nearest are {close}; `bins` sets the cut points that words are named by."
                 )

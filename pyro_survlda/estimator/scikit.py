@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, TransformerTags
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.estimator.fitted import Fitted
 
 
@@ -30,7 +31,7 @@ class ScikitLearn(Fitted, BaseEstimator):
     def set_output(self, *, transform: str | None = None) -> Self:
         """Accept a pipeline's request for pandas output, which `transform` always gives."""
         if transform not in (None, "default", "pandas"):
-            raise ValueError(f"SurvLDA transforms to pandas frames only; got {transform!r}.")
+            raise InputError(f"SurvLDA transforms to pandas frames only; got {transform!r}.")
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -12,26 +11,28 @@ import torch
 from scipy import sparse
 from tqdm import tqdm
 
-from pyro_survlda.estimator import options, storage
-from pyro_survlda.estimator.checks import Checks
-from pyro_survlda.estimator.explanations import Explanations
-from pyro_survlda.estimator.inputs import DataRead, Inputs
+from pyro_survlda.data.labels import as_table
+from pyro_survlda.data.outcome_columns import OutcomeSpec
+from pyro_survlda.errors import warn
+from pyro_survlda.estimator import options
 from pyro_survlda.estimator.limits import require_room_to_fit
 from pyro_survlda.estimator.pictures import Pictures
-from pyro_survlda.estimator.posteriors import Posteriors
-from pyro_survlda.estimator.predictions import Predictions
-from pyro_survlda.estimator.result import collect
 from pyro_survlda.estimator.scikit import ScikitLearn
-from pyro_survlda.estimator.summaries import Summaries
 from pyro_survlda.inference import fitting
 from pyro_survlda.inference.isolation import one_thread
-from pyro_survlda.inference.parallel import Workers
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.selection import RULES
+from pyro_survlda.inference.search.selection import RULES
+from pyro_survlda.inference.workers.pool import Workers
 from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.results.checks import Checks
+from pyro_survlda.results.draws import Posteriors
+from pyro_survlda.results.explanations import Explanations
+from pyro_survlda.results.file import schema as storage
+from pyro_survlda.results.inputs import DataRead, Inputs
+from pyro_survlda.results.predictions import Predictions
+from pyro_survlda.results.result import collect
+from pyro_survlda.results.summaries import Summaries
 from pyro_survlda.tensors import Layout
-from pyro_survlda.words.names import as_table
-from pyro_survlda.words.outcomes import OutcomeSpec
 
 
 class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures, ScikitLearn):
@@ -207,7 +208,7 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         self._open_guide = None
         notes = zip(self._result.names, self._notes(), strict=True)
         if flagged := [f"{name}: {note}" for name, note in notes if note]:
-            warnings.warn(f"Fewer topics may do ({'; '.join(flagged)}).", stacklevel=3)
+            warn(f"Fewer topics may do ({'; '.join(flagged)}).")
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **outcome: Any) -> pd.DataFrame:
@@ -255,4 +256,4 @@ def _warn_of_leaks(columns: pd.DataFrame) -> None:
     leaks = columns[(columns["use"] == "left out") & columns["reason"].str.startswith("gives away")]
     if len(leaks):
         named = "; ".join(f"{label!r} {reason}" for label, reason in leaks["reason"].items())
-        warnings.warn(f"Left out: {named}.", stacklevel=4)
+        warn(f"Left out: {named}.")

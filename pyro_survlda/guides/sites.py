@@ -7,6 +7,7 @@ import torch
 from pyro import plate, poutine
 from torch import Tensor
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Layout, Sites
 
@@ -43,7 +44,7 @@ def topic_axes(model: SurvLDAModel) -> dict[str, list[int]]:
         sizes = zip(prior.event_shape, grown[name].event_shape, strict=True)
         axes[name] = [axis - prior.event_dim for axis, (a, b) in enumerate(sizes) if a != b]
         if any(prior.event_shape[axis] != layout.n_topics for axis in axes[name]):
-            raise ValueError(
+            raise InputError(
                 f"The site {name!r} has shape {tuple(prior.event_shape)}. Topics are put in order "
                 "of risk, so a dimension that grows with them must have one entry per topic."
             )

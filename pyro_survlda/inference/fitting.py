@@ -8,12 +8,12 @@ from pyro_survlda.guides.sites import topic_axes
 from pyro_survlda.inference.cross_fitting import CrossFit, cross_fit
 from pyro_survlda.inference.effects import topic_effects
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.parallel import Workers
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.search import Grid, search
-from pyro_survlda.inference.selection import Rule, choose, optimism
+from pyro_survlda.inference.search.grid import Grid, search
+from pyro_survlda.inference.search.selection import Rule, choose, optimism
+from pyro_survlda.inference.search.trials import Trial
 from pyro_survlda.inference.stability import Stability, measure_stability
-from pyro_survlda.inference.trials import Trial
+from pyro_survlda.inference.workers.pool import Workers
 
 
 @dataclass(frozen=True)

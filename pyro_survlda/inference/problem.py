@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.guides import LinearAmortizer
-from pyro_survlda.inference.batches import Batches
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.relevance import feature_precisions
-from pyro_survlda.inference.training import Training
+from pyro_survlda.inference.training.batches import Batches
+from pyro_survlda.inference.training.svi import Training
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Cohort
 

@@ -8,8 +8,8 @@ from torch.distributions import biject_to
 
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.guides.sites import condition, global_priors
-from pyro_survlda.inference.adam import Adam
-from pyro_survlda.inference.batches import Batches
+from pyro_survlda.inference.training.adam import Adam
+from pyro_survlda.inference.training.batches import Batches
 from pyro_survlda.tensors import Cohort, Sites
 
 N_RESAMPLES = 20

@@ -8,8 +8,8 @@ from torch import Tensor
 from pyro_survlda.guides import SurvLDAGuide, start_guide
 from pyro_survlda.inference.alignment import match, word_profiles
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.parallel import Workers
 from pyro_survlda.inference.problem import Problem
+from pyro_survlda.inference.workers.pool import Workers
 
 _N_REFITS = 10
 _LARGE_VOCABULARY = 1000  # past it the refits would be most of a fit's time, so they are halved

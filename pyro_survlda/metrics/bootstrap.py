@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.inputs import check_prob
 
 
@@ -44,15 +45,15 @@ def bootstrap_interval(
     """
     check_prob(prob)
     if draws < 2:
-        raise ValueError(f"`draws` must be at least 2; found {draws}.")
+        raise InputError(f"`draws` must be at least 2; found {draws}.")
     for name in ("train_time", "train_event", "tau"):
         if name in named_per_subject:
-            raise ValueError(f"`{name}` must not be resampled; bind it with functools.partial.")
+            raise InputError(f"`{name}` must not be resampled; bind it with functools.partial.")
     metric(*per_subject, **named_per_subject)  # so that bad input is named by its own position
     named = {name: values for name, values in named_per_subject.items() if values is not None}
     sizes = {np.shape(values)[-1:] for values in (*per_subject, *named.values())}
     if len(sizes) != 1 or sizes == {()}:
-        raise ValueError(f"Give arguments with one entry per subject; found sizes {sorted(sizes)}.")
+        raise InputError(f"Give arguments with one entry per subject; found sizes {sorted(sizes)}.")
     ((size,),) = sizes
     random = np.random.default_rng(random_state)
     estimates = []

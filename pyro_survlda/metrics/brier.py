@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.censoring import Censoring
 from pyro_survlda.metrics.inputs import Outcomes, read_curves, read_outcomes
 
@@ -54,7 +55,7 @@ def integrated_brier_score(
     """
     scores = brier_score(time, event, survival, train_time=train_time, train_event=train_event)
     if len(scores) < 2:
-        raise ValueError("`survival` has one row; give at least two times to integrate over.")
+        raise InputError("`survival` has one row; give at least two times to integrate over.")
     return float(average_over_time(scores, survival.index.to_numpy(float)))
 
 

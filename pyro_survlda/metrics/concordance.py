@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.censoring import Censoring
 from pyro_survlda.metrics.inputs import Outcomes, read_curves, read_numbers, read_outcomes
 from pyro_survlda.metrics.pairs import Pairs, tally_all
@@ -108,7 +109,7 @@ def uno_concordance(
     outcomes = read_outcomes(time, event)
     train = read_outcomes(train_time, train_event, prefix="train_")
     if tau is not None and not tau > 0:
-        raise ValueError(f"`tau` must be a positive time, or None for no limit; found {tau}.")
+        raise InputError(f"`tau` must be a positive time, or None for no limit; found {tau}.")
     pairs = Pairs(outcomes, read_numbers("risk", risk, len(outcomes)))
     emphasis = uno_emphasis(outcomes, train, np.inf if tau is None else tau)
     return _share(pairs.tally_later(outcomes.weights) @ emphasis, tie_score=0.5)

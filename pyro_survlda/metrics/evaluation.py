@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.brier import SquaredErrors, average_over_time
 from pyro_survlda.metrics.calibration import slope_influence
 from pyro_survlda.metrics.concordance import (
@@ -138,7 +139,7 @@ def _comparison_rows(outcomes: Outcomes, risk: np.ndarray, compare: ArrayLike) -
     score = read_numbers("compare", compare, len(outcomes), gaps=True)
     scored = ~np.isnan(score)
     if not scored.any():
-        raise ValueError("`compare` is missing for every subject; give a score, or leave it out.")
+        raise InputError("`compare` is missing for every subject; give a score, or leave it out.")
     ours = risk_influence(outcomes[scored], risk[scored])
     theirs = risk_influence(outcomes[scored], score[scored])
     yield _row("compared_concordance", theirs)

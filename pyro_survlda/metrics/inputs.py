@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyro_survlda.errors import InputError
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -37,7 +39,7 @@ def read_outcomes(
     exits = read_numbers(f"{prefix}time", time)
     size = len(exits)
     if size == 0:
-        raise ValueError(f"`{prefix}time` is empty; give at least one subject.")
+        raise InputError(f"`{prefix}time` is empty; give at least one subject.")
     _refuse(f"{prefix}time", exits, exits < 0, "must not be negative")
     events = read_numbers(f"{prefix}event", event, size)
     _refuse(f"{prefix}event", events, (events != 0) & (events != 1), "must be 1 or 0 (censored)")
@@ -47,7 +49,7 @@ def read_outcomes(
     masses = np.ones(size) if weights is None else read_numbers("weights", weights, size)
     _refuse("weights", masses, masses < 0, "must not be negative")
     if not masses.any():
-        raise ValueError("`weights` are all 0; give at least one subject a positive weight.")
+        raise InputError("`weights` are all 0; give at least one subject a positive weight.")
 
     codes = np.zeros(size, dtype=np.intp)
     if strata is not None:
@@ -71,7 +73,7 @@ def read_numbers(
 def read_curves(survival: pd.DataFrame, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the times of a frame of curves, and its values as (times, subjects)."""
     if not isinstance(survival, pd.DataFrame) or survival.shape[1] != size or survival.empty:
-        raise ValueError(
+        raise InputError(
             f"`survival` must be a frame with a row per time and {size} columns, one per subject; "
             f"found a {type(survival).__name__} of shape {np.shape(survival)}."
         )
@@ -80,7 +82,7 @@ def read_curves(survival: pd.DataFrame, size: int) -> tuple[np.ndarray, np.ndarr
     curves = _as_floats("survival", survival)
     lowest, highest = curves.min(), curves.max()
     if not (lowest >= -1e-6 and highest <= 1 + 1e-6):  # float32 sums overshoot a little
-        raise ValueError(
+        raise InputError(
             f"`survival` must hold probabilities; found values from {lowest} to {highest}."
         )
     return grid, curves
@@ -88,31 +90,31 @@ def read_curves(survival: pd.DataFrame, size: int) -> tuple[np.ndarray, np.ndarr
 
 def check_prob(prob: float) -> None:
     if not 0 < prob < 1:
-        raise ValueError(f"`prob` must be between 0 and 1, such as 0.95; found {prob}.")
+        raise InputError(f"`prob` must be between 0 and 1, such as 0.95; found {prob}.")
 
 
 def _as_floats(name: str, values: ArrayLike) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind in "mM":
-        raise ValueError(f"`{name}` holds {array.dtype}; convert it to numbers, such as days.")
+        raise InputError(f"`{name}` holds {array.dtype}; convert it to numbers, such as days.")
     if array.dtype == object:
         array = np.where(pd.isna(array), np.nan, array)
     try:
         return array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"`{name}` must hold numbers: {error}.") from None
+        raise InputError(f"`{name}` must hold numbers: {error}.") from None
 
 
 def _check_shape(name: str, values: np.ndarray, size: int | None) -> None:
     if values.ndim != 1 or size not in (None, len(values)):
         wanted = "one dimension" if size is None else f"one value for each of {size} subjects"
-        raise ValueError(f"`{name}` must have {wanted}; found shape {values.shape}.")
+        raise InputError(f"`{name}` must have {wanted}; found shape {values.shape}.")
 
 
 def _refuse(name: str, values: np.ndarray, wrong: np.ndarray, rule: str) -> None:
     if wrong.any():
         rows = np.flatnonzero(wrong)[:5]
-        raise ValueError(
+        raise InputError(
             f"`{name}` {rule}; found {values[rows].tolist()} at positions {rows.tolist()} "
             f"({wrong.sum()} in all). Correct or drop them."
         )

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2DBase, ScaledTranslation, Transform
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.plots.text import inches, literal
 
 STABLE = 0.7  # a topic or word that comes back in a smaller share of refits is marked as unstable
@@ -36,7 +37,7 @@ def axes(target: Target, width: float, height: float) -> Axes:
         target.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
         target = target.add_subplot()
     if not isinstance(target, Axes):
-        raise ValueError(f"ax must be one matplotlib Axes; got {type(target).__name__}.")
+        raise InputError(f"ax must be one matplotlib Axes; got {type(target).__name__}.")
     target.spines[["top", "right"]].set_visible(False)
     target.tick_params(labelsize=9)
     return target

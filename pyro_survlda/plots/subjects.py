@@ -12,9 +12,10 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
 from scipy import sparse
 
+from pyro_survlda.data.labels import one_as_table
+from pyro_survlda.errors import InputError
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import label, literal, signed
-from pyro_survlda.words.names import one_as_table
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -29,7 +30,7 @@ def plot_survival(
     X = _as_rows(X)
     risks = model.predict(X)
     if not len(risks):
-        raise ValueError("X has no rows, so there is no curve to draw.")
+        raise InputError("X has no rows, so there is no curve to draw.")
     # Evenly spaced ranks of risk, which is everyone unless there are too many to tell apart.
     ranks = np.linspace(0, len(risks) - 1, min(len(risks), _MOST_CURVES)).round().astype(int)
     rows = np.argsort(risks, kind="stable")[ranks]
@@ -62,7 +63,7 @@ def plot_subject(
 ) -> Axes:
     row = _as_rows(row)
     if row.shape[0] != 1:
-        raise ValueError(
+        raise InputError(
             f"plot_subject takes one row; got {row.shape[0]}. For several, use plot_survival."
         )
     [curve], weights = _curves(model, row, times, prob), model.transform(row).iloc[0]
@@ -103,7 +104,7 @@ def _topic_mix(ax: Axes, weights: pd.Series, summary: pd.DataFrame) -> None:
 def _as_rows(X: Any) -> Any:
     """Rows that can be picked by position. A series, a dict or a flat array is one subject."""
     if np.isscalar(X):
-        raise ValueError(f"Give the subject's values, such as data.loc[[{X!r}]]; got {X!r}.")
+        raise InputError(f"Give the subject's values, such as data.loc[[{X!r}]]; got {X!r}.")
     X = one_as_table(X)
     if isinstance(X, pd.DataFrame):
         return X

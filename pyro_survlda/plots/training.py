@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import rounded
 
@@ -22,7 +23,7 @@ _METRICS = {
 
 def plot_search(model: "SurvLDA", ax: style.Target = None, metric: str = "concordance") -> Axes:
     if metric not in _METRICS:
-        raise ValueError(f"metric must be one of {list(_METRICS)}; got {metric!r}.")
+        raise InputError(f"metric must be one of {list(_METRICS)}; got {metric!r}.")
     results = model.cv_results_
     along, series, _ = sorted(_SETTINGS, key=lambda name: results[name].nunique() == 1)
     values, places = np.unique(results[along], return_inverse=True)

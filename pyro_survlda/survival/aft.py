@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from pyro_survlda.distributions import sample_normal
+from pyro_survlda.errors import InputError
 from pyro_survlda.survival.base import SurvivalModel, of_stratum
 from pyro_survlda.tensors import Cohort, Layout, Sites
 
@@ -154,19 +155,19 @@ def aft_log_likelihood(
     time, event, entry : (subjects,). An entry of 0 subtracts nothing.
     """
     if family not in FAMILIES:
-        raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}.")
+        raise InputError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}.")
     for name, values in {"event": event, "entry": entry}.items():
         if values is not None and values.shape != time.shape:
-            raise ValueError(
+            raise InputError(
                 f"{name} has shape {tuple(values.shape)}, but time has {tuple(time.shape)}."
             )
     scale = torch.as_tensor(scale, dtype=torch.float64, device=location.device)
     if not ((time > 0).all() and (scale > 0).all()):
-        raise ValueError("time and scale must be positive.")
+        raise InputError("time and scale must be positive.")
     if ((event != 0) & (event != 1)).any():
-        raise ValueError("event must hold only 0 and 1.")
+        raise InputError("event must hold only 0 and 1.")
     if entry is not None and not (entry < time).all():
-        raise ValueError("Each entry must come before its time.")
+        raise InputError("Each entry must come before its time.")
     # In the far tails, float32 loses the normal's gradient and the difference that entry makes.
     entry = None if entry is None else entry.double()
     rows = FAMILIES[family].log_likelihood_rows(

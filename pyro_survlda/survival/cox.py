@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.tensors import Cohort, Layout, Sites
 from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
@@ -37,16 +38,16 @@ def cox_log_likelihood(
     given = {"time": time, "event": event, "entry": entry, "strata": strata, "weights": weights}
     for name, values in given.items():
         if values is not None and values.shape != log_risk.shape[-1:]:
-            raise ValueError(
+            raise InputError(
                 f"{name} has shape {tuple(values.shape)}, but log_risk has "
                 f"{log_risk.shape[-1]} subjects in its last dimension."
             )
     if time.isnan().any() or ((event != 0) & (event != 1)).any():
-        raise ValueError("time must have no NaN, and event must hold only 0 and 1.")
+        raise InputError("time must have no NaN, and event must hold only 0 and 1.")
     if entry is not None and not (entry < time).all():
-        raise ValueError("Each entry must come before its time.")
+        raise InputError("Each entry must come before its time.")
     if weights is not None and not (weights >= 0).all():
-        raise ValueError("weights must not be negative or NaN.")
+        raise InputError("weights must not be negative or NaN.")
     weights = torch.ones_like(time) if weights is None else weights
     risk_sets = RiskSets(time, event, entry, strata).weigh(weights[:, None], ties)
     return partial_log_likelihood(log_risk.unsqueeze(-2), risk_sets).squeeze(-1)
@@ -147,5 +148,5 @@ def _spans(sites: Sites, cohort: Cohort) -> tuple[Tensor, list[list[int]]]:
 
 def _check_ties(ties: str) -> str:
     if ties not in ("efron", "breslow"):
-        raise ValueError(f"ties must be 'efron' or 'breslow', not {ties!r}.")
+        raise InputError(f"ties must be 'efron' or 'breslow', not {ties!r}.")
     return ties

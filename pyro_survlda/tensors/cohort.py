@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from pyro_survlda.errors import InputError
 from pyro_survlda.tensors.features import Features
 from pyro_survlda.tensors.follow_up import FollowUp
 from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
@@ -63,12 +64,12 @@ class Cohort:
         matrix = matrix.astype(np.float32)
         n_subjects = matrix.shape[0]
         if not n_subjects == len(time) == len(event):
-            raise ValueError(
+            raise InputError(
                 f"counts has {n_subjects} rows, time {len(time)} and event {len(event)}; "
                 "each needs one per subject."
             )
         if not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():
-            raise ValueError("counts must be finite and not negative.")
+            raise InputError("counts must be finite and not negative.")
         if features is None:
             damped = matrix.log1p()
             norms = np.sqrt(np.asarray(damped.power(2).sum(1))).clip(min=1e-6)
@@ -78,11 +79,11 @@ class Cohort:
         start = None if entry is None else torch.tensor(np.asarray(entry, dtype=float))
         time, cause = (torch.tensor(np.asarray(v, dtype=float)) for v in (time, event))
         if len(guide_input) != n_subjects or not guide_input.dense.isfinite().all():
-            raise ValueError("features must be finite, with a row per subject.")
+            raise InputError("features must be finite, with a row per subject.")
         if not (time.isfinite() & (time >= 0)).all() or not ((cause == 0) | (cause == 1)).all():
-            raise ValueError("time must be finite and not negative, and event only 0 and 1.")
+            raise InputError("time must be finite and not negative, and event only 0 and 1.")
         if start is not None and not (start.shape == time.shape and (start < time).all()):
-            raise ValueError("Each subject's entry must come before their time.")
+            raise InputError("Each subject's entry must come before their time.")
         return cls(matrix, guide_input, FollowUp(time, cause.long(), start))
 
     def __len__(self) -> int:
@@ -96,7 +97,7 @@ class Cohort:
     def outcomes(self) -> FollowUp:
         """`follow_up`, for code that cannot do without it."""
         if self.follow_up is None:
-            raise ValueError("This cohort has no outcomes; encode it with its time and event.")
+            raise InputError("This cohort has no outcomes; encode it with its time and event.")
         return self.follow_up
 
     @property

@@ -11,10 +11,10 @@ import torch
 from pyro.infer import Predictive
 
 from pyro_survlda import Cohort, Layout, SurvLDA, SurvLDAModel, simulate
-from pyro_survlda.estimator import posteriors as facade
-from pyro_survlda.inference import posteriors
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.nuts import sample_chain
+from pyro_survlda.inference.posteriors import methods as posteriors
+from pyro_survlda.inference.posteriors.nuts import sample_chain
+from pyro_survlda.results import draws as facade
 
 SCRIPT, ROOT = Path(__file__).with_name("use_arviz.py"), Path(__file__).parents[2]
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from pyro_survlda import SurvLDA, simulate
-from pyro_survlda.estimator.model_file import VERSION
+from pyro_survlda.results.file.container import VERSION
 
 FOLDER = Path(__file__).with_name("released")
 SAMPLES = {

@@ -8,7 +8,7 @@ import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 
-from pyro_survlda.containers import to_container
+from pyro_survlda.results.arviz_container import to_container
 
 
 def use(groups, labels, notes):

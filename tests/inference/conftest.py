@@ -4,7 +4,7 @@ import torch
 from pyro_survlda import Cohort, Layout, SurvLDAModel, simulate
 from pyro_survlda.guides import KernelAmortizer
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.training import Training
+from pyro_survlda.inference.training.svi import Training
 
 
 @pytest.fixture(scope="session")

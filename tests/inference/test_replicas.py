@@ -6,9 +6,9 @@ import torch
 from pyro import poutine
 
 from pyro_survlda import start_guide
-from pyro_survlda.inference.batches import Batches
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.trials import Setting, run_trials
+from pyro_survlda.inference.search.trials import Setting, run_trials
+from pyro_survlda.inference.training.batches import Batches
 
 
 def test_a_replica_equals_the_same_fit_run_alone(make_problem, data):
@@ -64,5 +64,5 @@ def test_batches_that_are_not_kept_train_the_same_fit(make_problem, data, monkey
         return run_trials(make_problem(data), [Setting(3, 20.0, 1.0)])[0].history
 
     kept = history()
-    monkeypatch.setattr("pyro_survlda.inference.batches._MOST_KEPT", 1)
+    monkeypatch.setattr("pyro_survlda.inference.training.batches._MOST_KEPT", 1)
     np.testing.assert_array_equal(history(), kept)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pyro_survlda.inference.selection import balanced, choose, fewest, optimism
-from pyro_survlda.inference.trials import Setting, Trial
+from pyro_survlda.inference.search.selection import balanced, choose, fewest, optimism
+from pyro_survlda.inference.search.trials import Setting, Trial
 
 
 def trials(*rows, noise=0.0001):

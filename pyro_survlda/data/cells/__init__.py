@@ -1,0 +1,1 @@
+"""What a cell says: a gap, a number, a date or a label."""

@@ -1,0 +1,171 @@
+"""What a column's cells say, whichever dtype holds them.
+
+Text is interpreted once per distinct value, so the cost per row is one ``factorize``.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyro_survlda.errors import InputError
+
+MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "[not available]"}
+# Among labels these can be levels of their own, but among numbers they only mean a gap.
+NO_NUMBER = re.compile(
+    r"\[[a-z ]+\]|#[a-z/0]+[!?]|[-.?*]+|none|missing|unk(nown)?|n\.?[ad]\.?|not .*"
+)
+NUMBER = re.compile(r"([<>≤≥]=?)? ?([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf))")
+_NUMBER_IN_TEXT = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)?)")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+FLAGS = {"1": 1, "yes": 1, "y": 1, "true": 1, "0": 0, "no": 0, "n": 0, "false": 0}
+
+
+def min_subjects(n: int) -> int:
+    """How many of ``n`` subjects must share a level or term for it to be learned and saved."""
+    return min(5, max(2, n // 20))
+
+
+def spell(value: Any) -> str:
+    """A cell as text without stray spaces; 2, 2.0 and "2.0" are all "2"."""
+    text = " ".join(str(value).split())
+    if not text.isascii():  # not NFKC, which would turn 10² into 102
+        text = unicodedata.normalize("NFC", text).translate(_FULL_WIDTH)
+    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
+
+
+def fold(value: Any) -> str:
+    """The key under which spellings of one value meet: ``MALE``, ``male.`` and ``ｍａｌｅ``."""
+    return _key(spell(value))
+
+
+def _key(spelling: str) -> str:
+    has_full_stop = spelling.endswith(".") and spelling[-2:-1].isalpha()
+    return (spelling[:-1] if has_full_stop else spelling).casefold()
+
+
+def natural_key(text: str) -> list[Any]:
+    """A sort key that puts ``stage 2`` before ``stage 10``."""
+    return [float(part) if i % 2 else part for i, part in enumerate(_NUMBER_IN_TEXT.split(text))]
+
+
+def stored_numbers(column: pd.Series) -> np.ndarray | None:
+    """The values of a numeric, boolean or timedelta (as days) column; None for other dtypes."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return column.to_numpy(np.float32 if dtype == np.float16 else None)
+    if dtype.kind == "m":
+        column = column.astype("timedelta64[us]") / pd.Timedelta(days=1)
+    elif dtype.kind not in "fiub":
+        return None
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column as codes into its distinct values, which are folded for case and spaces."""
+
+    codes: np.ndarray  # (rows,), -1 where missing
+    keys: list[str]
+    spellings: list[str]  # the commonest spelling of each key
+    counts: np.ndarray
+
+    def lookup(self, per_level: Any, missing: float) -> np.ndarray:
+        """Spread one value per level over the rows."""
+        return np.append(per_level, missing)[self.codes]
+
+    def positions_in(self, known: list[str], unknown: float) -> list[float]:
+        """For each level, its position among the spellings ``known``."""
+        position = {fold(spelling): i for i, spelling in enumerate(known)}
+        return [position.get(key, unknown) for key in self.keys]
+
+    def natural_order(self, among: list[int] | None = None) -> list[int]:
+        """The numbers of the levels, or of some, sorted as a reader would."""
+        chosen = range(len(self.keys)) if among is None else among
+        return sorted(chosen, key=lambda i: (natural_key(self.keys[i].casefold()), self.keys[i]))
+
+
+def read_levels(column: pd.Series, *, verbatim: bool = False) -> Levels:
+    """Read any column as labels. If ``verbatim``, case matters and ``Na`` is no gap."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise InputError(
+            f"Column {column.name!r} holds lists or other containers; "
+            "give one value per cell, or exclude it."
+        ) from None
+    counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
+    # A float32 prints as typed only while it stays a NumPy scalar.
+    spelled = [spell(value) for value in np.asarray(distinct)]
+    merged = np.full(len(spelled) + 1, -1)
+    position: dict[str, int] = {}
+    spellings = []
+    for i in np.argsort(-counts, kind="stable").tolist():
+        key = spelled[i] if verbatim else _key(spelled[i])
+        if not key or (key in MISSING and not verbatim):
+            continue
+        if key not in position:
+            position[key] = len(position)
+            spellings.append(spelled[i])
+        merged[i] = position[key]
+    codes = merged[codes]
+    return Levels(
+        codes, list(position), spellings, np.bincount(codes + 1, minlength=len(position) + 1)[1:]
+    )
+
+
+@dataclass(frozen=True)
+class ParsedLevels:
+    """Each level of a column read as a number."""
+
+    values: np.ndarray  # NaN where the level is no number; ``<5`` is just under 5
+    is_bound: np.ndarray  # such as ``<5``
+    is_other: np.ndarray  # neither a number nor a way to write "missing"
+
+
+def parse_levels(levels: Levels) -> ParsedLevels:
+    """Read each level as a number, where it is one."""
+    values = np.full(len(levels.keys), np.nan)
+    is_bound, is_other = np.zeros((2, len(values)), dtype=bool)
+    for i, key in enumerate(levels.keys):
+        if match := NUMBER.fullmatch(key):
+            values[i], is_bound[i] = float(match[2]), match[1] is not None
+            if match[1] == "<":  # by a step that float32 keeps, so that a cut at 5 leaves it below
+                values[i] -= 2e-7 * (abs(values[i]) or 1)
+        elif key in ("true", "false"):
+            values[i] = FLAGS[key]
+        else:
+            is_other[i] = NO_NUMBER.fullmatch(key) is None
+    return ParsedLevels(values, is_bound, is_other)
+
+
+def read_numbers(column: pd.Series, *, bounds: bool = True) -> tuple[np.ndarray, pd.Series]:
+    """Read any column as numbers.
+
+    Returns
+    -------
+    values : ndarray
+        NaN where a cell is missing or unreadable. With ``bounds``, ``<5`` is just under 5.
+    unreadable : Series
+        The number of rows by unreadable text.
+    """
+    values = stored_numbers(column)
+    if values is not None:
+        return values, _NOTHING
+    levels = read_levels(column)
+    parsed = parse_levels(levels)
+    bad = parsed.is_other if bounds else parsed.is_other | parsed.is_bound
+    return levels.lookup(np.where(bad, np.nan, parsed.values), np.nan), tally(levels, bad)
+
+
+def tally(levels: Levels, chosen: np.ndarray) -> pd.Series:
+    """The number of rows at each chosen level, by spelling."""
+    if not chosen.any():
+        return _NOTHING
+    return pd.Series(levels.counts[chosen], [levels.spellings[i] for i in np.flatnonzero(chosen)])
+
+
+_NOTHING = pd.Series([], dtype=np.int64)

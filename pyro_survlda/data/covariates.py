@@ -1,0 +1,264 @@
+"""Columns that enter a model directly: as terms of a regression, or as strata."""
+
+from collections.abc import Hashable
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pyro_survlda.data.cells.levels import read_levels, read_numbers, stored_numbers, tally
+from pyro_survlda.data.labels import (
+    as_list,
+    as_table,
+    load_label,
+    quote,
+    save_label,
+    select_columns,
+)
+from pyro_survlda.data.words.column_kinds import numbers_among
+from pyro_survlda.data.words.columns import MAX_LEVELS, require_finite
+from pyro_survlda.errors import InputError, warn
+
+
+@dataclass
+class _Covariate:
+    """One column's terms: its number or its dummies, then perhaps ``missing``."""
+
+    levels: list[str] | None  # the reference first; None for a number
+    had_gaps: bool
+    has_missing_term: bool
+    means: list[float]
+    sd: float = 1.0
+
+    def terms(self, label: Hashable) -> list[str]:
+        own = [f"{label}"] if self.levels is None else [f"{label} = {v}" for v in self.levels[1:]]
+        return own + [f"{label} missing"] * self.has_missing_term
+
+    def design(self, column: pd.Series) -> np.ndarray:
+        """The uncentred terms, (terms, rows), with NaN where the training mean is to stand."""
+        if self.levels is None:
+            values, odd = read_numbers(column)
+            values = values.astype(np.float64)
+            require_finite(column.name, 0, np.fmax.reduce(np.abs(values), initial=0))
+            gaps, own = np.isnan(values), values[None]
+        else:
+            levels = read_levels(column)
+            positions = np.array(levels.positions_in(self.levels, np.nan))
+            odd, values = tally(levels, np.isnan(positions)), levels.lookup(positions, np.nan)
+            gaps = levels.codes < 0
+            own = np.where(np.isnan(values), np.nan, values == np.c_[1 : len(self.levels)])
+        if len(odd):
+            what = "that is no number" if self.levels is None else "unseen in training"
+            warn(
+                f"Column {column.name!r} has {odd.sum()} rows with a value {what} "
+                f"({quote(odd.index)}); they take the training average."
+            )
+        elif gaps.any() and not self.had_gaps:
+            warn(
+                f"Column {column.name!r} is missing in {gaps.sum()} of {len(gaps)} rows, and never "
+                "was in training; they take the training average."
+            )
+        return np.vstack([own, gaps]) if self.has_missing_term else own
+
+
+class Covariates:
+    """Centred regression terms from numeric and labelled columns.
+
+    Parameters
+    ----------
+    columns : list of labels
+    categorical : list of labels, optional
+        Numeric columns that are really labels. Those not in ``columns`` are ignored.
+
+    Attributes
+    ----------
+    terms : list of str
+        Such as ``age``, ``age missing`` and ``sex = male`` (against the commonest level).
+    scale : ndarray
+        What each term was divided by: a number's standard deviation, and otherwise 1.
+    """
+
+    def __init__(self, columns: Any, *, categorical: Any = None) -> None:
+        self.columns = as_list(columns)
+        self.categorical = as_list(categorical)
+
+    def fit(self, X: Any) -> Self:
+        """Learn the terms; refuse those that are constant or follow from the others."""
+        self._covariates: list[_Covariate] = []
+        gap_patterns = set()
+        for column in select_columns(X, self.columns, "covariates"):
+            covariate, gaps = _learn(column, column.name in self.categorical)
+            # Columns that are missing together, as a lab panel is, share one term for it.
+            if gaps.any() and gaps.tobytes() not in gap_patterns:
+                gap_patterns.add(gaps.tobytes())
+                covariate.has_missing_term = True
+                covariate.means.append(float(gaps.mean()))
+            self._covariates.append(covariate)
+        self._describe()
+        if self.terms:
+            self._require_independent(self._design(X))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The terms, centred and divided by `scale`: (subjects, terms), float32."""
+        return np.ascontiguousarray(self._design(X), dtype=np.float32)
+
+    def state(self) -> dict[str, Any]:
+        """What `transform` needs, in a form that JSON keeps."""
+        return {
+            "columns": [save_label(label) for label in self.columns],
+            "covariates": [asdict(covariate) for covariate in self._covariates],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`."""
+        covariates = cls([load_label(label) for label in state["columns"]])
+        covariates._covariates = [_Covariate(**fields) for fields in state["covariates"]]
+        covariates._describe()
+        return covariates
+
+    def _describe(self) -> None:
+        pairs = zip(self._covariates, self.columns, strict=True)
+        self.terms = [term for covariate, label in pairs for term in covariate.terms(label)]
+        self.term_columns = [
+            label for j, label in enumerate(self.columns) for _ in self._covariates[j].means
+        ]
+        self.scale = np.array(
+            [1.0 if i else c.sd for c in self._covariates for i in range(len(c.means))]
+        )
+
+    def _design(self, X: Any) -> np.ndarray:
+        blocks = [np.empty((0, as_table(X).shape[0]))]
+        columns = select_columns(X, self.columns, "covariates")
+        for covariate, column in zip(self._covariates, columns, strict=True):
+            blocks.append(covariate.design(column) - np.c_[covariate.means])
+        return np.nan_to_num(np.vstack(blocks)).T / self.scale
+
+    def _require_independent(self, design: np.ndarray) -> None:
+        triangle = np.asarray(np.linalg.qr(design / np.linalg.norm(design, axis=0), mode="r"))
+        for j, term in enumerate(self.terms):
+            if j >= len(triangle) or abs(triangle[j, j]) < 1e-5:
+                weights = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
+                others = [self.terms[i] for i in np.flatnonzero(np.abs(weights) > 1e-4)]
+                raise InputError(
+                    f"The term {term!r} is collinear with {quote(others)}, so their effects cannot "
+                    "be told apart. Remove one of these columns."
+                )
+
+
+def _learn(column: pd.Series, is_categorical: bool) -> tuple[_Covariate, np.ndarray]:
+    """A column's own terms, and the rows where it is missing."""
+    label = column.name
+    if column.dtype.kind == "M":
+        raise InputError(f"Column {label!r} holds dates; turn it into a number, such as a year.")
+    values = None if is_categorical else stored_numbers(column)
+    if values is None:
+        levels = read_levels(column)
+        values = None if is_categorical else numbers_among(label, levels)
+    if values is not None:
+        gaps = np.isnan(values)
+        present = values[~gaps].astype(np.float64)
+        if len(present) and present.min() < present.max():
+            require_finite(label, present.min(), present.max())
+            mean, sd = float(present.mean()), float(present.std(ddof=1))
+            return _Covariate(None, bool(gaps.any()), False, [mean], sd), gaps
+    elif len(levels.keys) > min(MAX_LEVELS, max(2, len(column) // 2)):
+        raise InputError(
+            f"Column {label!r} has {len(levels.keys)} levels ({quote(levels.spellings, 3)}), too "
+            "many for a coefficient each. Group them, or remove the column."
+        )
+    elif len(levels.keys) > 1:
+        order = levels.natural_order()
+        reference = max(order, key=lambda i: levels.counts[i])
+        order.remove(reference)
+        gaps = levels.codes < 0
+        spellings = [levels.spellings[i] for i in [reference, *order]]
+        shares = (levels.counts[order] / levels.counts.sum()).tolist()
+        return _Covariate(spellings, bool(gaps.any()), False, shares), gaps
+    raise InputError(f"Column {label!r} is constant or empty, so it has no effect; remove it.")
+
+
+class Strata:
+    """Numbers the combinations of some columns' levels.
+
+    Parameters
+    ----------
+    columns : list of labels
+        With none, all subjects are in one stratum.
+
+    Attributes
+    ----------
+    levels : list of str
+        Such as ``site = A, sex = male``, in natural order.
+    """
+
+    def __init__(self, columns: Any) -> None:
+        self.columns = as_list(columns)
+
+    def fit(self, X: Any) -> Self:
+        """Learn the combinations that occur; refuse missing cells."""
+        self._known: list[list[str]] = []
+        for column in select_columns(X, self.columns, "strata"):
+            levels = read_levels(column)
+            if (gaps := levels.codes < 0).any():
+                raise InputError(
+                    f"Strata column {column.name!r} is missing in {gaps.sum()} rows, first "
+                    f"{quote(column.index[gaps][:5])}. Give them a level, or remove them."
+                )
+            self._known.append([levels.spellings[i] for i in levels.natural_order()])
+        combinations, codes = self._combinations(X)
+        if len(combinations) > max(2, len(codes) / 2):
+            raise InputError(
+                f"Strata {quote(self.columns)} split {len(codes)} subjects into "
+                f"{len(combinations)} groups, too few to compare in each. Group the values first."
+            )
+        self._seen = combinations
+        return self
+
+    @property
+    def levels(self) -> list[str]:
+        """One label per stratum."""
+        return [
+            ", ".join(
+                f"{label} = {known[i]}"
+                for label, known, i in zip(self.columns, self._known, combination, strict=True)
+            )
+            or "all"
+            for combination in self._seen
+        ]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each subject's position in `levels` as int64; -1 if unseen in training or missing."""
+        position = {combination: i for i, combination in enumerate(self._seen)}
+        combinations, codes = self._combinations(X)
+        return np.array([position.get(c, -1) for c in combinations], dtype=np.int64)[codes]
+
+    def state(self) -> dict[str, Any]:
+        """What `transform` needs, in a form that JSON keeps."""
+        return {
+            "columns": [save_label(label) for label in self.columns],
+            "known": self._known,
+            "seen": [list(combination) for combination in self._seen],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The inverse of `state`."""
+        strata = cls([load_label(label) for label in state["columns"]])
+        strata._known = state["known"]
+        strata._seen = [tuple(combination) for combination in state["seen"]]
+        return strata
+
+    def _combinations(self, X: Any) -> tuple[list[tuple[int, ...]], np.ndarray]:
+        """The sorted combinations of level positions in ``X``, and which one each row has."""
+        combinations: list[tuple[int, ...]] = [()]
+        codes = np.zeros(as_table(X).shape[0], dtype=np.int64)
+        columns = select_columns(X, self.columns, "strata")
+        for column, known in zip(columns, self._known, strict=True):
+            levels, width = read_levels(column), len(known) + 1
+            positions = levels.lookup(levels.positions_in(known, -1), -1).astype(np.int64)
+            codes, found = pd.factorize(codes * width + positions + 1, sort=True)
+            combinations = [(*combinations[k // width], k % width - 1) for k in found.tolist()]
+        return combinations, codes

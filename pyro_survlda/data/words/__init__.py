@@ -1,0 +1,1 @@
+"""From a column's cells to its words and to the guide's features."""

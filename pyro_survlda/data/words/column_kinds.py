@@ -1,0 +1,231 @@
+"""Deciding what a training column is: numbers, a flag, labels, prose, or nothing to learn from."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyro_survlda.data.cells.levels import (
+    FLAGS,
+    Levels,
+    min_subjects,
+    parse_levels,
+    read_levels,
+    stored_numbers,
+    tally,
+)
+from pyro_survlda.data.labels import quote
+from pyro_survlda.data.words.bins import FEW_VALUES
+from pyro_survlda.data.words.columns import (
+    FlagColumn,
+    LevelColumn,
+    NumericColumn,
+    TableColumn,
+    flag_values,
+    gaps_are_common,
+    require_finite,
+)
+from pyro_survlda.errors import InputError, warn
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|(19|20)\d\d-(0\d|1[012])"
+    rf"|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH}[- ](\d\d?,? )?\d{{4}})([ t]\d\d?:\d\d.*)?"
+)
+_DRESSED_NUMBER = re.compile(r"[$€£] ?[\d.,]+|-?[\d. ]+,[\d.,]+|-?[\d.,]+( ?[%$€£]| [^\d ]+)")
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|identifier|mrn|uuid|key|code|barcode|accession)($|[^a-z]))|[a-z]I[dD]$"
+    r"|^(?i:unnamed: \d+|index|row.?(names?|number)?"
+    r"|(pat|patient|subj|subject|record|case|sample|study|hospital|p).?(id|no|nr|number)?)$"
+)
+_SUBJECT_NAME = re.compile(
+    r"id|mrn|(pat|patient|pt|subj|subject|person|participant)[ ._-]?(id|no\.?|nr|number|#)",
+    re.IGNORECASE,
+)
+_OWN_NAME = re.compile(
+    r"(patient.?)?(initials|(sur|fore|first|last|family|given|full|patient).?name)", re.IGNORECASE
+)
+_NUMBER_PAIR = re.compile(r"\d+(\.\d+)? ?/ ?\d+(\.\d+)?")
+_DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|dt|dob)($|[^a-z]))|[a-z]Date$")
+_PROSE_WORDS = 6
+_PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A fitted column with its training values, or prose, or the reason to leave it out."""
+
+    column: TableColumn | None = None
+    values: np.ndarray | None = None
+    reason: str = ""
+    is_prose: bool = False
+
+
+def examine(
+    column: pd.Series, *, cuts: Any = None, categorical: bool = False, wanted: bool = False
+) -> Finding:
+    """Find a column's kind and fit it.
+
+    ``cuts`` and ``categorical`` fix the kind. A ``wanted`` number is never taken for an
+    identifier or a date.
+    """
+    label = column.name
+    wanted = wanted or cuts is not None
+    if column.dtype.kind == "M" and not categorical and cuts is None:
+        return Finding(reason="a date")
+    if not (wanted or categorical) and (reason := _names_the_subject(column)):
+        return Finding(reason=reason)
+    numbers = None if categorical else stored_numbers(column)
+    if numbers is not None:
+        spellings = ["false", "true"] if column.dtype.kind == "b" else ["0", "1"]
+        return _examine_numbers(column, numbers, spellings, cuts, wanted)
+
+    levels = read_levels(column)
+    if not levels.keys:
+        return Finding(reason="empty")
+    if categorical:
+        return _examine_labels(label, levels)
+    if cuts is None and len(levels.keys) > 1 and set(levels.keys) <= FLAGS.keys():
+        # Levels come commonest first, so the commonest spelling of each answer wins.
+        spelling = {FLAGS[key]: key for key in reversed(levels.keys)}
+        values = levels.lookup(flag_values(levels), np.nan)
+        return _examine_numbers(column, values, [spelling.get(i, "") for i in (0, 1)], None, wanted)
+    if cuts is None and _is_prose(label, levels):
+        return Finding(is_prose=True)
+    if cuts is None and holds_dates(levels):
+        return Finding(reason="a date")
+    numbers = numbers_among(label, levels, insist=cuts is not None)
+    if numbers is not None:
+        return _examine_numbers(column, numbers, ["0", "1"], cuts, wanted)
+    n_present = levels.counts.sum()
+    if len(levels.keys) > 0.5 * n_present and (
+        len(levels.keys) > 20 or len(levels.keys) == n_present > 2
+    ):
+        if _share_matching(_NUMBER_PAIR, levels) > 0.8:
+            pair = quote(levels.spellings[:1])
+            return Finding(reason=f"two numbers in a cell, as in {pair}; give each a column")
+        return Finding(reason="an identifier: most rows have a value of their own")
+    return _examine_labels(label, levels)
+
+
+def holds_dates(levels: Levels) -> bool:
+    """Whether text cells are written as dates."""
+    return _share_matching(_DATE, levels) > 0.8
+
+
+def numbers_among(label: Hashable, levels: Levels, *, insist: bool = False) -> np.ndarray | None:
+    """The rows as numbers if the text is numbers with a few stray cells, or None for labels."""
+    parsed = parse_levels(levels)
+    is_number = ~np.isnan(parsed.values)
+    n_plain = np.count_nonzero(is_number & ~parsed.is_bound)
+    n_numbers, n_other = levels.counts[is_number].sum(), levels.counts[parsed.is_other].sum()
+    is_measured = insist or n_plain > min(FEW_VALUES, max(2, len(levels.codes) // 3))
+    is_clean = n_plain > 0 and n_other == 0 and not parsed.is_bound.any()
+    if is_clean or (is_measured and n_other <= max(1, 0.1 * n_numbers)):
+        return levels.lookup(parsed.values, np.nan)
+    is_dressed = len(levels.keys) > 20 and _share_matching(_DRESSED_NUMBER, levels) > 0.5
+    if insist or is_dressed or (is_measured and n_plain > np.count_nonzero(parsed.is_other)):
+        other = tally(levels, parsed.is_other)
+        raise InputError(
+            f"Column {label!r} should be numeric, but {other.sum()} cells are not plain numbers "
+            f"({quote(other.index)}). Correct them, name the column in categorical, or exclude it."
+        )
+    return None
+
+
+def _names_the_subject(column: pd.Series) -> str:
+    """Why a column whose values repeat is still no finding, or an empty string."""
+    name = str(column.name).strip()
+    if _OWN_NAME.fullmatch(name):
+        return "an identifier: a person's name"
+    if not _SUBJECT_NAME.fullmatch(name):
+        return ""
+    counts = read_levels(column, verbatim=True).counts
+    if len(counts) <= FEW_VALUES or counts.max() == 1:
+        return ""
+    warn(
+        f"Column {column.name!r} looks like an identifier, but {np.sum(counts > 1)} of its values "
+        "are on more than one row. Each row is taken as a subject; if rows share one, the "
+        "concordance is too high and the intervals too narrow."
+    )
+    return "an identifier: its name says so, though its values repeat"
+
+
+def _examine_numbers(
+    column: pd.Series, numbers: np.ndarray, spellings: list[str], cuts: Any, wanted: bool
+) -> Finding:
+    label = column.name
+    with np.errstate(over="ignore"):
+        values = numbers.astype(np.float32)
+    n_missing = np.count_nonzero(np.isnan(values))
+    n_present = len(values) - n_missing
+    if n_present == 0:
+        return Finding(reason="empty")
+    n_ones, n_zeros = np.count_nonzero(values == 1), np.count_nonzero(values == 0)
+    if cuts is None and n_ones and n_zeros and n_ones + n_zeros == n_present:
+        return Finding(FlagColumn.fit(label, values, spellings), values)
+    ordered = np.sort(values)[:n_present]
+    require_finite(label, ordered[0], ordered[-1])
+    if not wanted and (reason := _whole_number_code(label, numbers[~np.isnan(values)])):
+        return Finding(reason=reason)
+    n_unlike = np.count_nonzero(ordered != ordered[n_present // 2])
+    if n_unlike < min_subjects(len(values)):
+        if gaps_are_common(int(n_missing), len(values)):  # a box that is ticked or left empty
+            return _examine_labels(label, read_levels(column))
+        return Finding(reason="constant but for rare values" if n_unlike else "constant")
+    return Finding(NumericColumn.fit(label, values, ordered, cuts), values)
+
+
+def _examine_labels(label: Hashable, levels: Levels) -> Finding:
+    fitted = LevelColumn.fit(label, levels)
+    if not fitted.levels:
+        return Finding(reason="no value is shared by enough subjects")
+    if len(fitted.words()) == 1:
+        return Finding(reason="constant but for rare values" if fitted.n_rare else "constant")
+    return Finding(fitted, fitted.positions(levels).astype(np.float32))
+
+
+def _whole_number_code(label: Hashable, present: np.ndarray) -> str:
+    """Why these numbers are a code and no measurement, or an empty string."""
+    head = present[:200]
+    if _DATE_NAME.search(str(label)) and 10_000 < np.median(head) < 73_000:
+        return "a date"  # as a spreadsheet's day number, between 1927 and 2099
+    if len(present) < 5 or (head != np.floor(head)).any():
+        return ""
+    if head.min() >= 1900_01_01 and head.max() <= 2100_12_31:
+        month, day = np.divmod(head % 10_000, 100)
+        if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+            return "a date"
+    if len(np.unique(head)) < 0.5 * len(head):
+        return ""
+    distinct = np.unique(present)
+    n = len(present)
+    if _ID_NAME.search(str(label)) and len(distinct) > 0.9 * n:
+        return "an identifier: its name says so, and its values are distinct"
+    if len(distinct) < n:
+        return ""
+    # A measurement with this range would have repeated a value about this many times.
+    span = float(distinct[-1]) - float(distinct[0]) + 1
+    is_counter = n >= 20 and (span == n or np.array_equal(distinct, present))
+    if is_counter or n * (n - 1) / (2 * span) > 7:
+        return "an identifier: a whole number that never repeats"
+    return ""
+
+
+def _share_matching(pattern: re.Pattern[str], levels: Levels) -> float:
+    keys = levels.keys[:200]
+    return sum(pattern.fullmatch(key) is not None for key in keys) / len(keys)
+
+
+def _is_prose(label: Hashable, levels: Levels) -> bool:
+    """Long cells are prose; so are short phrases that seldom repeat."""
+    lengths = [len(re.findall(r"[^\W\d_]\S*", key)) for key in levels.keys[:200]]
+    seldom_repeat = len(levels.keys) > max(5, 0.3 * levels.counts.sum())
+    # A short list of answers may well have a few wordy ones.
+    n_words = np.mean(lengths) if seldom_repeat or len(lengths) > 20 else min(lengths)
+    if len(levels.keys) == 1 or (n_words < _PROSE_WORDS and _PERSONAL_NAME.search(str(label))):
+        return False
+    return bool(n_words >= _PROSE_WORDS or (n_words >= 2.5 and seldom_repeat))

@@ -1,0 +1,118 @@
+"""All the table columns of a cohort at once: their values, word counts and dense features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pyro_survlda.data.words.columns import FlagColumn, LevelColumn, NumericColumn, TableColumn
+
+_CACHE_CELLS = 2**17  # a block of this many cells stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class TableValues:
+    """The cells of a cohort as numbers."""
+
+    values: np.ndarray  # (columns, subjects), float32
+    incomplete: list[int]  # the columns with missing or unknown cells
+
+
+class Table:
+    """Fitted columns. Features are all ramps, then all levels, then the missing indicators."""
+
+    def __init__(self, columns: list[TableColumn]) -> None:
+        self.columns = columns
+        sources: list[int] = []
+        starts: list[float] = []
+        ends: list[float] = []
+        self._features: dict[int, slice] = {}
+        for j, column in enumerate(columns):
+            if isinstance(column, NumericColumn | FlagColumn):
+                starts += column.knots[:-1]
+                ends += column.knots[1:]
+                self._features[j] = slice(len(sources), len(starts))
+                sources += [j] * len(column.means)
+        levels: list[int] = []
+        for j, column in enumerate(columns):
+            if isinstance(column, LevelColumn):
+                levels += range(len(column.levels))
+                self._features[j] = slice(len(sources), len(sources) + len(column.levels))
+                sources += [j] * len(column.levels)
+        sources += [j for j, column in enumerate(columns) if column.missing_is_word]
+        self.feature_columns = np.array(sources, dtype=np.intp)
+        self._starts = np.array(starts, dtype=np.float32)[:, None]
+        widths = np.array(ends, dtype=np.float32)[:, None] - self._starts
+        self._widths = np.maximum(widths, np.finfo(np.float32).tiny)
+        self._levels = np.array(levels, dtype=np.float32)[:, None]
+        self._means = [np.array(column.means, dtype=np.float32)[:, None] for column in columns]
+        self.words = [column.words() for column in columns]
+
+    def mute(self, positions: list[int]) -> None:
+        """Let these columns keep their features, but make no words."""
+        for j in positions:
+            self.words[j] = []
+
+    def read(self, frame: pd.DataFrame, notes: list[str]) -> TableValues:
+        """Read the fitted columns. What deserves a warning is added to ``notes``."""
+        n = frame.shape[0]
+        cells = [column.read(frame[column.label], notes) for column in self.columns]
+        values = np.empty((len(cells), n), dtype=np.float32)
+        if values.size == 0:
+            return TableValues(values, [])
+        # Columns of a row-major array share cache lines, so copy those a few rows at a time.
+        is_strided = not cells[0].flags.c_contiguous
+        step = max(512, _CACHE_CELLS // len(cells)) if is_strided else n
+        with np.errstate(over="ignore"):
+            for start in range(0, n, step):
+                for target, source in zip(values[:, start : start + step], cells, strict=True):
+                    target[:] = source[start : start + step]
+
+        incomplete = []
+        for j, (column, row) in enumerate(zip(self.columns, values, strict=True)):
+            low = row.min()
+            has_gaps = np.isnan(low)
+            if has_gaps:
+                low = np.fmin.reduce(row)
+                if column.n_missing == 0:
+                    notes.append(
+                        f"Column {column.label!r} is missing in {np.isnan(row).sum()} of {n} rows, "
+                        "and never was in training; they take the training average."
+                    )
+            has_unknown = column.check(row, float(low), notes)
+            if has_gaps or has_unknown:
+                incomplete.append(j)
+        return TableValues(values, incomplete)
+
+    @np.errstate(over="ignore")  # far past a narrow ramp; the clip makes it 1
+    def features(self, table: TableValues, rows: slice) -> np.ndarray:
+        """The features of some rows: (rows, features), float32, each feature contiguous."""
+        values = table.values[:, rows]
+        out = np.empty((len(self.feature_columns), values.shape[1]), dtype=np.float32)
+        n_ramps, n_valued = len(self._starts), len(self._starts) + len(self._levels)
+        step = max(1, _CACHE_CELLS // max(1, values.shape[1]))
+        for start in range(0, n_ramps, step):
+            part = slice(start, min(start + step, n_ramps))
+            block = out[part]
+            np.subtract(values[self.feature_columns[part]], self._starts[part], out=block)
+            np.divide(block, self._widths[part], out=block)
+            block.clip(0, 1, out=block)
+        out[n_ramps:n_valued] = values[self.feature_columns[n_ramps:n_valued]] == self._levels
+        out[n_valued:] = np.isnan(values[self.feature_columns[n_valued:]])
+        for j in table.incomplete:
+            out[self._features[j], np.flatnonzero(~np.isfinite(values[j]))] = self._means[j]
+        return out.T
+
+    def counts(self, table: TableValues) -> sparse.csr_matrix:
+        """A 1 for each word of each subject: (subjects, words), float32."""
+        codes = np.empty(table.values.shape, dtype=np.int32)
+        for j, column in enumerate(self.columns):
+            codes[j] = column.word_codes(table.values[j]) if self.words[j] else -1
+        offsets = np.cumsum([0, *map(len, self.words)], dtype=np.int32)
+        has_word = codes >= 0
+        codes += offsets[:-1, None]
+        indices = codes.T[has_word.T]
+        indptr = np.append(0, np.cumsum(has_word.sum(0)))
+        ones = np.ones(len(indices), dtype=np.float32)
+        return sparse.csr_matrix((ones, indices, indptr), shape=(len(indptr) - 1, offsets[-1]))

@@ -1,0 +1,1 @@
+"""Draws of a fitted model's sites."""

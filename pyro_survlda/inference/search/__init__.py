@@ -1,0 +1,1 @@
+"""Trying settings under cross-validation, and choosing one."""

@@ -1,0 +1,1 @@
+"""One run of SVI: its minibatches, its optimiser, and when it stops."""

@@ -1,0 +1,1 @@
+"""Running blocks of replicas in other processes."""

@@ -1,0 +1,191 @@
+"""From a user's table to a cohort's tensors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from pyro_survlda.data.covariates import Covariates, Strata
+from pyro_survlda.data.encoder import WordEncoder
+from pyro_survlda.data.labels import (
+    as_list,
+    as_table,
+    column_labels,
+    one_as_table,
+    quote,
+    require_columns,
+)
+from pyro_survlda.data.outcome_columns import Outcomes, OutcomeSpec, read_outcomes
+from pyro_survlda.data.words.documents import Documents
+from pyro_survlda.errors import InputError
+from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.relevance import crowding_columns
+from pyro_survlda.tensors import Cohort, Features, FollowUp
+
+# Each estimator option that names covariates, and the cohort's field for them.
+_COVARIATES = {"adjust_for": "adjusters", "prevalence_by": "prevalence", "content_by": "content"}
+_WORD_OPTIONS = ("words", "features", "exclude", "bins", "categorical", "text", "vectorizer")
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """Rows that have been read and checked. `terms` holds the cohort's covariates and strata."""
+
+    documents: Documents
+    terms: dict[str, Tensor]
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    @property
+    def index(self) -> pd.Index:
+        return self.documents.index
+
+    def chunks(self, size: int) -> Iterator[tuple[slice, Cohort]]:
+        """Cohorts without counts or outcomes, which is all that a prediction needs."""
+        for start in range(0, len(self), size):
+            rows = slice(start, start + size)
+            terms: dict[str, Any] = {name: values[rows] for name, values in self.terms.items()}
+            yield rows, Cohort(None, Features(*self.documents.features(rows)), **terms)
+
+    def cohort(self, outcomes: Outcomes | None = None) -> Cohort:
+        dense, scattered = self.documents.features()
+        fields: dict[str, Any] = dict(self.terms)
+        if outcomes is not None:
+            entry = None if outcomes.entry is None else torch.tensor(outcomes.entry)
+            time, cause = torch.tensor(outcomes.time), torch.tensor(outcomes.cause)
+            fields["follow_up"] = FollowUp(time, cause, entry)
+        if outcomes is not None and outcomes.weight is not None:
+            # Scaled to Kish's effective sample size, so their units cannot narrow an interval.
+            weight = outcomes.weight / outcomes.weight.max()
+            weight = weight * weight.sum() / (weight @ weight)
+            fields["weights"] = torch.tensor(weight[None], dtype=torch.float32)
+        features = Features(np.ascontiguousarray(dense), scattered)
+        return Cohort(self.documents.counts(), features, **fields)
+
+    def require_known_strata(self) -> None:
+        unseen = self.terms["strata"] < 0 if "strata" in self.terms else torch.tensor([False])
+        if unseen.any():
+            raise InputError(
+                f"Rows {quote(self.index[unseen.numpy()])} are in a stratum that training did not "
+                "have, so they have no baseline hazard. `predict` still gives their risks."
+            )
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What was learned about the columns of the training table."""
+
+    spec: OutcomeSpec
+    words: WordEncoder
+    covariates: dict[str, Covariates]
+    strata: Strata | None
+
+    @classmethod
+    def learn(
+        cls, X: Any, y: Any, spec: OutcomeSpec, options: dict[str, Any]
+    ) -> tuple["Inputs", Subjects, Outcomes]:
+        outcomes = read_outcomes(X, y, spec)
+        table = _kept(as_table(X), outcomes)
+        reserved = dict.fromkeys(outcomes.source_columns, "outcome")
+        for option in ("strata", *_COVARIATES):
+            labels = as_list(options[option])
+            require_columns(labels, column_labels(table), option)
+            if clash := [label for label in labels if label in outcomes.source_columns]:
+                raise InputError(f"{option} names {quote(clash)}, which is part of the outcome.")
+            reserved = dict.fromkeys(labels, option) | reserved
+        if both := set(as_list(options["strata"])) & set(as_list(options["adjust_for"])):
+            raise InputError(f"{quote(both)} is in both strata and adjust_for; choose one.")
+
+        words = WordEncoder(**{name: options[name] for name in _WORD_OPTIONS})
+        documents = words.fit_read(table, outcomes, reserved)
+        covariates = {
+            field: Covariates(options[option], categorical=options["categorical"]).fit(table)
+            for option, field in _COVARIATES.items()
+            if as_list(options[option])
+        }
+        strata = Strata(options["strata"]).fit(table) if as_list(options["strata"]) else None
+        inputs = cls(spec, words, covariates, strata)
+        return inputs, Subjects(documents, inputs._terms(table)), outcomes
+
+    def training_cohort(self, subjects: Subjects, outcomes: Outcomes, seed_words: Any) -> Cohort:
+        """The cohort to fit, once columns that would crowd out the others make no words."""
+        cohort, words = subjects.cohort(outcomes), self.words
+        groups = torch.as_tensor(words.feature_groups), torch.as_tensor(words.word_groups)
+        with isolated(0, cohort.device):
+            crowd = crowding_columns(cohort, *groups)
+        if not crowd:
+            return cohort
+        guided = seed_words.values() if isinstance(seed_words, Mapping) else []
+        seeded = words.vocabulary.isin([word for some in guided for word in as_list(some)])
+        crowd = np.setdiff1d(crowd, words.word_groups[seeded.any(axis=1)]).tolist()
+        words.mute(crowd, "makes no word: one of very many columns with no sign of an effect")
+        return subjects.cohort(outcomes)
+
+    def read(self, X: Any) -> Subjects:
+        X = one_as_table(X)
+        return Subjects(self.words.read(X), self._terms(X))
+
+    def read_with_outcomes(self, X: Any, y: Any) -> tuple[Subjects, Outcomes]:
+        """The rows of `X` whose outcome is known."""
+        outcomes = read_outcomes(X, y, self.spec, require_events=False)
+        return self.read(_kept(X, outcomes)), outcomes
+
+    def has_outcomes(self, X: Any, y: Any) -> bool:
+        named = {"time": self.spec.duration_col, "event": self.spec.event_col}
+        needed = {role if label is None else label for role, label in named.items()}
+        return y is not None or needed <= set(column_labels(as_table(X)))
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "spec": self.spec.state(),
+            "words": self.words.state(),
+            "covariates": {name: part.state() for name, part in self.covariates.items()},
+            "strata": self.strata and self.strata.state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Inputs":
+        return cls(
+            OutcomeSpec.from_state(state["spec"]),
+            WordEncoder.from_state(state["words"]),
+            {name: Covariates.from_state(part) for name, part in state["covariates"].items()},
+            state["strata"] and Strata.from_state(state["strata"]),
+        )
+
+    def _terms(self, X: Any) -> dict[str, Tensor]:
+        parts: dict[str, Covariates | Strata] = dict(self.covariates)
+        if self.strata:
+            parts["strata"] = self.strata
+        return {name: torch.tensor(part.transform(X)) for name, part in parts.items()}
+
+
+@dataclass(frozen=True)
+class DataRead:
+    """What `fit` is about to train on. `columns` is as in `columns_`; `time` is per subject."""
+
+    n_subjects: int
+    n_events: int
+    n_words: int
+    columns: pd.DataFrame
+    time: np.ndarray
+    censored_rows: np.ndarray  # positions in `X`
+
+    @classmethod
+    def of(cls, inputs: Inputs, outcomes: Outcomes) -> "DataRead":
+        words, n_events = inputs.words, int((outcomes.cause == 1).sum())
+        time, censored = outcomes.time.copy(), outcomes.rows[outcomes.cause == 0]
+        return cls(len(time), n_events, len(words.vocabulary), words.columns.copy(), time, censored)
+
+
+def _kept(X: Any, outcomes: Outcomes) -> Any:
+    if sparse.issparse(X):
+        return X if len(outcomes.rows) == X.shape[0] else X.tocsr()[outcomes.rows]
+    if len(outcomes.rows) == len(X):
+        return X
+    return X.iloc[outcomes.rows] if isinstance(X, pd.DataFrame) else np.asarray(X)[outcomes.rows]

@@ -1,1 +1,0 @@
-"""From users' tables, counts, text and event logs to arrays. Nothing here imports torch."""
