@@ -1,7 +1,7 @@
 """Columns that enter a model directly: as terms of a regression, or as strata."""
 
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +34,14 @@ class _Covariate:
     def terms(self, label: Hashable) -> list[str]:
         own = [f"{label}"] if self.levels is None else [f"{label} = {v}" for v in self.levels[1:]]
         return own + [f"{label} missing"] * self.has_missing_term
+
+    def state(self) -> dict[str, Any]:
+        gaps = {"had_gaps": self.had_gaps, "has_missing_term": self.has_missing_term}
+        return {"levels": self.levels, **gaps, "means": self.means, "sd": self.sd}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(*(state[k] for k in ("levels", "had_gaps", "has_missing_term", "means", "sd")))
 
     def design(self, column: pd.Series) -> np.ndarray:
         """The uncentred terms, (terms, rows), with NaN where the training mean is to stand."""
@@ -108,14 +116,14 @@ class Covariates:
         """What `transform` needs, in a form that JSON keeps."""
         return {
             "columns": [save_label(label) for label in self.columns],
-            "covariates": [asdict(covariate) for covariate in self._covariates],
+            "covariates": [covariate.state() for covariate in self._covariates],
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
         covariates = cls([load_label(label) for label in state["columns"]])
-        covariates._covariates = [_Covariate(**fields) for fields in state["covariates"]]
+        covariates._covariates = [_Covariate.from_state(saved) for saved in state["covariates"]]
         covariates._describe()
         return covariates
 

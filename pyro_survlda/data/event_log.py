@@ -1,7 +1,7 @@
 """From a long table of measurements and codes to word counts per subject."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -67,6 +67,15 @@ class _Item:
     def words(self) -> list[str]:
         binned = self.bins.words(self.name) if self.bins else []
         return binned + [f"{self.name} = {v}" for v in self.levels] + [self.name] * self.is_code
+
+    def state(self) -> dict[str, Any]:
+        bins = self.bins and self.bins.state()
+        return {"name": self.name, "bins": bins, "levels": self.levels, "is_code": self.is_code}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        bins = state["bins"] and Bins.from_state(state["bins"])
+        return cls(state["name"], bins, state["levels"], state["is_code"])
 
     def word_codes(self, log: _Log, rows: np.ndarray) -> np.ndarray:
         number, text = log.number[rows], log.text[rows]
@@ -172,19 +181,16 @@ class EventWords(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  
             "columns": {option: save_label(getattr(self, option)) for option in _COLUMN_OPTIONS},
             "cutoff": save_label(cutoff) if is_plain else str(cutoff),
             "has_values": self.has_values_,
-            "items": [asdict(item) for item in self.items_],
+            "items": [item.state() for item in self.items_],
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
-        columns = {option: load_label(label) for option, label in state["columns"].items()}
-        words = cls(**columns, cutoff=state["cutoff"])
+        subject, item, value, time = (load_label(state["columns"][key]) for key in _COLUMN_OPTIONS)
+        words = cls(subject, item, value, time_col=time, cutoff=state["cutoff"])
         words.has_values_ = state["has_values"]
-        words.items_ = [
-            _Item(**item | {"bins": item["bins"] and Bins(**item["bins"])})
-            for item in state["items"]
-        ]
+        words.items_ = [_Item.from_state(item) for item in state["items"]]
         return words
 
     def _fit(self, events: pd.DataFrame, subjects: Any) -> _Log:

@@ -62,7 +62,8 @@ class OutcomeSpec:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
-        return cls(**state | {option: load_label(state[option]) for option in _OPTIONS.values()})
+        time, event, entry, weight = (load_label(state[option]) for option in _OPTIONS.values())
+        return cls(time, event, state["event_value"], entry, weight, state["competing_value"])
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,13 @@ class Bins:
                 cuts[i] = min(cut, _just_above(value))
         return cls(cuts, only)
 
+    def state(self) -> dict[str, Any]:
+        return {"cuts": self.cuts, "only": self.only}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(state["cuts"], state["only"])
+
     def words(self, name: Any) -> list[str]:
         """One readable word per bin."""
         if not self.cuts and self.only[0] is None:

@@ -6,7 +6,7 @@ NaN is a missing cell, and `UNKNOWN` a value that training gives no meaning to.
 
 import math
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -264,13 +264,24 @@ def require_finite(label: Hashable, low: float, high: float) -> None:
 
 def save_column(column: TableColumn) -> dict[str, Any]:
     """A column in a form that JSON keeps."""
-    return asdict(column) | {"label": save_label(column.label), "use": column.use}
+    state = {"use": column.use, "label": save_label(column.label), "means": column.means}
+    state |= {"n_rows": column.n_rows, "n_missing": column.n_missing}
+    match column:
+        case NumericColumn(knots=knots, bins=bins, plausible=plausible):
+            state |= {"knots": knots, "bins": bins.state(), "plausible": plausible}
+        case FlagColumn(spellings=spellings):
+            state |= {"spellings": spellings}
+        case LevelColumn(levels=levels, n_rare=n_rare):
+            state |= {"levels": levels, "n_rare": n_rare}
+    return state
 
 
 def load_column(state: dict[str, Any]) -> TableColumn:
     """The inverse of `save_column`."""
-    fields = state | {"label": load_label(state["label"])}
-    kinds = {kind.use: kind for kind in (NumericColumn, FlagColumn, LevelColumn)}
-    if "bins" in fields:
-        fields["bins"] = Bins(**fields["bins"])
-    return kinds[fields.pop("use")](**fields)
+    shared = load_label(state["label"]), state["n_rows"], state["n_missing"], state["means"]
+    if state["use"] == "numeric":
+        bins = Bins.from_state(state["bins"])
+        return NumericColumn(*shared, state["knots"], bins, state["plausible"])
+    if state["use"] == "flag":
+        return FlagColumn(*shared, state["spellings"])
+    return LevelColumn(*shared, state["levels"], state["n_rare"])
