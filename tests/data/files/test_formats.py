@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from pyro_survlda import read_table
-from pyro_survlda.reader import days_between, limits
+from pyro_survlda.data.files import limits
+from pyro_survlda.reader import days_between
 
 FRAME = pd.DataFrame({"time": [1.234, 0.0, 7.5], "event": [1, 0, 1], "sex": ["f", np.nan, "m"]})
 
