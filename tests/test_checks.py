@@ -10,8 +10,8 @@ from pyro_survlda import SurvLDA, cox_log_likelihood, simulate
 from pyro_survlda.diagnostics.plain_cox import fit_ridge
 from pyro_survlda.diagnostics.proportional_hazards import trend_statistics
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.metrics.inputs import read_outcomes
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
+from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.tensors import Cohort, Features, FollowUp
 
 pytestmark = pytest.mark.filterwarnings("ignore:Fewer topics")
@@ -100,12 +100,12 @@ def test_kaplan_meier_equals_lifelines():
     time, event = random.integers(1, 15, 200).astype(float), random.random(200) < 0.6
     entry, weights = time * random.random(200) ** 3, random.exponential(size=200)
     theirs = KaplanMeierFitter().fit(time, event, entry=entry, timeline=times)
-    ours = kaplan_meier(read_outcomes(time, event, entry), times, 1.959964)
+    ours = kaplan_meier(Outcomes.read(time, event, entry), times, 1.959964)
     np.testing.assert_allclose(
         ours.T, theirs.survival_function_.join(theirs.confidence_interval_), 1e-5
     )
     theirs = KaplanMeierFitter().fit(time, event, weights=weights, timeline=times)
-    ours = kaplan_meier(read_outcomes(time, event, weights=weights), np.append(times, 99), 2)
+    ours = kaplan_meier(Outcomes.read(time, event, weights=weights), np.append(times, 99), 2)
     np.testing.assert_allclose(ours[0], [*theirs.survival_function_.iloc[:, 0], np.nan])
 
 

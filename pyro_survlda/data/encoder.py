@@ -20,7 +20,6 @@ from pyro_survlda.data.labels import (
     require_columns,
     save_label,
 )
-from pyro_survlda.data.outcome_columns import Outcomes
 from pyro_survlda.data.screening.later_endpoints import companions, end_points
 from pyro_survlda.data.screening.leaks import Screen
 from pyro_survlda.data.words.column_kinds import Finding, examine
@@ -30,6 +29,7 @@ from pyro_survlda.data.words.documents import Documents
 from pyro_survlda.data.words.table import Table
 from pyro_survlda.data.words.text import TextColumn
 from pyro_survlda.errors import InputError, warn
+from pyro_survlda.risk.outcomes import Outcomes
 
 LEFT_OUT = "left out"
 _SHORTEST_NOTE_LIMIT = 20.0

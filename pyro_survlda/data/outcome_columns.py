@@ -22,6 +22,7 @@ from pyro_survlda.data.labels import (
 )
 from pyro_survlda.data.words.column_kinds import holds_dates
 from pyro_survlda.errors import InputError, warn
+from pyro_survlda.risk.outcomes import Outcomes
 
 _OPTIONS = {
     "time": "duration_col",
@@ -67,19 +68,16 @@ class OutcomeSpec:
 
 
 @dataclass(frozen=True)
-class Outcomes:
-    """The checked outcomes of the rows that are kept."""
+class TableOutcomes(Outcomes):
+    """The outcomes of the rows that are kept, and where in the table they come from."""
 
     rows: np.ndarray  # positions in X, rising
-    time: np.ndarray
-    event: np.ndarray
-    cause: np.ndarray  # 0 censored, 1 the event, 2.. the competing values
-    entry: np.ndarray | None = None
-    weight: np.ndarray | None = None
-    source_columns: tuple[Hashable, ...] = ()  # columns of X that must not become features
+    source_columns: tuple[Hashable, ...]  # columns of X that must not become features
 
 
-def read_outcomes(X: Any, y: Any, spec: OutcomeSpec, *, require_events: bool = True) -> Outcomes:
+def read_outcomes(
+    X: Any, y: Any, spec: OutcomeSpec, *, require_events: bool = True
+) -> TableOutcomes:
     """Read and check the outcomes.
 
     Parameters
@@ -93,7 +91,7 @@ def read_outcomes(X: Any, y: Any, spec: OutcomeSpec, *, require_events: bool = T
 
     Returns
     -------
-    Outcomes
+    TableOutcomes
         Without the rows whose outcome is missing (with a warning) or whose weight is zero.
     """
     table = as_table(X)
@@ -135,13 +133,11 @@ def read_outcomes(X: Any, y: Any, spec: OutcomeSpec, *, require_events: bool = T
         )
     present = set(column_labels(table))
     sources = [c.name for c in named.values()] + [c for c in spec.columns if c in present]
-    return Outcomes(
+    parts = {"time": time, "event": cause, "entry": entry, "weights": weight}
+    kept = {name: values[rows] for name, values in parts.items() if values is not None}
+    return TableOutcomes(
+        **vars(Outcomes.read(**kept, competing=True)),
         rows=rows,
-        time=time[rows],
-        event=cause[rows] == 1,
-        cause=cause[rows],
-        entry=None if entry is None else entry[rows],
-        weight=None if weight is None else weight[rows],
         source_columns=tuple(dict.fromkeys(sources + _copies_of(given, table))),
     )
 

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.censoring import Censoring
-from pyro_survlda.metrics.inputs import Outcomes, read_curves, read_outcomes
+from pyro_survlda.metrics.inputs import read_curves
+from pyro_survlda.risk.outcomes import Outcomes
 
 
 def brier_score(
@@ -35,8 +36,8 @@ def brier_score(
     -------
     ndarray of shape (times,)
     """
-    outcomes = read_outcomes(time, event)
-    train = read_outcomes(train_time, train_event, prefix="train_")
+    outcomes = Outcomes.read(time, event)
+    train = Outcomes.read(train_time, train_event, prefix="train_")
     errors = SquaredErrors(outcomes, train, *read_curves(survival, len(outcomes)))
     return errors.average(outcomes.weights[None], train.weights[None])[0]
 
@@ -73,7 +74,7 @@ class SquaredErrors:
         self._censoring = Censoring(train, np.concatenate([outcomes.time, grid]))
         ended = outcomes.time <= grid[:, None]  # (times, subjects)
         self._of_cases = curves**2 * (ended & outcomes.event)
-        self._of_controls = (1 - curves) ** 2 * (~ended & (outcomes.entry < grid[:, None]))
+        self._of_controls = (1 - curves) ** 2 * (~ended & (outcomes.start < grid[:, None]))
 
     def average(self, weights: np.ndarray, train_weights: np.ndarray) -> np.ndarray:
         """Brier scores (draws, times) under weights (draws, subjects)."""

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyro_survlda.metrics.concordance import Influence
-from pyro_survlda.metrics.inputs import Outcomes, read_numbers, read_outcomes
+from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 _MAX_STEPS = 30
 
@@ -28,7 +28,7 @@ def calibration_slope(
     float
         NaN if there is no finite slope: no events, a constant risk or a perfect ordering.
     """
-    outcomes = read_outcomes(time, event, entry, strata, weights)
+    outcomes = Outcomes.read(time, event, entry, strata, weights)
     return slope_influence(outcomes, read_numbers("risk", risk, len(outcomes)))[0]
 
 
@@ -63,7 +63,7 @@ class _OneCovariateCox:
         times, time_rank = np.unique(outcomes.time, return_inverse=True)
         base = outcomes.strata * len(times)
         exits = base + time_rank
-        entries = base + np.searchsorted(times, outcomes.entry, side="right")
+        entries = base + np.searchsorted(times, outcomes.start, side="right")
         # A tie is the events of one stratum at one time.
         ties, self._tie, self._tie_size = np.unique(
             exits[self._events], return_inverse=True, return_counts=True

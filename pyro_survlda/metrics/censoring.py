@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyro_survlda.metrics.inputs import Outcomes
+from pyro_survlda.risk.outcomes import Outcomes
 
 
 class Censoring:
@@ -18,7 +18,7 @@ class Censoring:
         knots, index = np.unique(np.concatenate([outcomes.time, times]), return_inverse=True)
         self._size = len(knots)
         self._exit, self._asked = index[: len(outcomes)], index[len(outcomes) :]
-        self._entry = np.searchsorted(knots, outcomes.entry, side="right")
+        self._entry = np.searchsorted(knots, outcomes.start, side="right")
 
     def inverse(self, weights: np.ndarray) -> np.ndarray:
         """Return 1 / G at the times, for subjects with these weights."""

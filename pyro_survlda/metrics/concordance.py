@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 
 from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.censoring import Censoring
-from pyro_survlda.metrics.inputs import Outcomes, read_curves, read_numbers, read_outcomes
+from pyro_survlda.metrics.inputs import read_curves
 from pyro_survlda.metrics.pairs import Pairs, tally_all
+from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 # An estimate, and each subject's influence on it; the squares of those sum to its variance.
 Influence = tuple[float, np.ndarray]
@@ -45,7 +46,7 @@ def harrell_concordance(
     float
         NaN if no pair is comparable.
     """
-    outcomes = read_outcomes(time, event, entry, strata, weights)
+    outcomes = Outcomes.read(time, event, entry, strata, weights)
     pairs = Pairs(outcomes, read_numbers("risk", risk, len(outcomes)))
     return _share(pairs.tally_later(outcomes.weights) @ outcomes.weights, tie_score=0.5)
 
@@ -76,7 +77,7 @@ def antolini_concordance(
     float
         NaN if no pair is comparable.
     """
-    outcomes = read_outcomes(time, event, entry, strata, weights)
+    outcomes = Outcomes.read(time, event, entry, strata, weights)
     return curve_influence(outcomes, *read_curves(survival, len(outcomes)))[0]
 
 
@@ -106,8 +107,8 @@ def uno_concordance(
     float
         NaN if no pair is comparable.
     """
-    outcomes = read_outcomes(time, event)
-    train = read_outcomes(train_time, train_event, prefix="train_")
+    outcomes = Outcomes.read(time, event)
+    train = Outcomes.read(train_time, train_event, prefix="train_")
     if tau is not None and not tau > 0:
         raise InputError(f"`tau` must be a positive time, or None for no limit; found {tau}.")
     pairs = Pairs(outcomes, read_numbers("risk", risk, len(outcomes)))
@@ -131,12 +132,12 @@ def risk_influence(
 
 def curve_influence(outcomes: Outcomes, grid: np.ndarray, curves: np.ndarray) -> Influence:
     """Antolini's C with its influences."""
-    time, entry, weights = outcomes.time, outcomes.entry, outcomes.weights
+    time, event, entry, weights = outcomes.time, outcomes.event, outcomes.start, outcomes.weights
     tally = np.zeros((3, len(outcomes)))
     grid_row = (np.searchsorted(grid, time, side="right") - 1).clip(0)
     for members in _groups(np.arange(len(outcomes)), outcomes.strata):
-        exits, entries, censored = time[members], entry[members], ~outcomes.event[members]
-        for events in _groups(members[outcomes.event[members]], grid_row):
+        exits, entries, censored = time[members], entry[members], ~event[members]
+        for events in _groups(members[event[members]], grid_row):
             curve = curves[grid_row[events[0]]]
             first, last = time[events].min(), time[events].max()
             # Most subjects outlast all of a row's events, and need no sorting by time.
@@ -148,7 +149,7 @@ def curve_influence(outcomes: Outcomes, grid: np.ndarray, curves: np.ndarray) ->
             if first < last:
                 passing = members[(entries < last) & (exits >= first) & ~throughout]
                 part = outcomes[passing]
-                part.event[part.time > last] = False  # those belong to later rows
+                part.cause[part.time > last] = 0  # those belong to later rows
                 pairs = Pairs(part, -curve[passing])
                 tally[:, passing] += pairs.tally_later(part.weights)
                 tally[:, passing] += pairs.tally_earlier(part.weights)

@@ -16,13 +16,8 @@ from pyro_survlda.metrics.concordance import (
     risk_influence,
     uno_emphasis,
 )
-from pyro_survlda.metrics.inputs import (
-    Outcomes,
-    check_prob,
-    read_curves,
-    read_numbers,
-    read_outcomes,
-)
+from pyro_survlda.metrics.inputs import check_prob, read_curves
+from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 _BLOCKS, _DRAWS_PER_BLOCK = 10, 20  # the Brier bootstrap, in blocks to bound its memory
 _SIGNED = ("calibration_slope", "concordance_difference")
@@ -77,7 +72,7 @@ def evaluate_predictions(
           `risk` minus that of `compare`, on the same subjects.
     """
     check_prob(prob)
-    outcomes = read_outcomes(time, event, entry, strata, weights)
+    outcomes = Outcomes.read(time, event, entry, strata, weights)
     risk = read_numbers("risk", risk, len(outcomes))
     grid, curves = read_curves(survival, len(outcomes))
     comparison = [] if compare is None else list(_comparison_rows(outcomes, risk, compare))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyro_survlda.metrics.inputs import Outcomes
+from pyro_survlda.risk.outcomes import Outcomes
 
 
 def kaplan_meier(outcomes: Outcomes, times: np.ndarray, reach: float) -> np.ndarray:
@@ -11,7 +11,7 @@ def kaplan_meier(outcomes: Outcomes, times: np.ndarray, reach: float) -> np.ndar
     All are NaN past the end of follow-up, unless the curve has reached 0.
     """
     steps = np.unique(outcomes.time[outcomes.event])
-    first = np.searchsorted(steps, outcomes.entry, side="right")
+    first = np.searchsorted(steps, outcomes.start, side="right")
     stop = np.searchsorted(steps, outcomes.time, side="right")
 
     def tally(mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ orders rightly, in pairs where it ties, and in all pairs.
 
 import numpy as np
 
-from pyro_survlda.metrics.inputs import Outcomes
+from pyro_survlda.risk.outcomes import Outcomes
 
 
 class Pairs:
@@ -19,7 +19,7 @@ class Pairs:
         self._span = 2 * len(times)
         self._base = outcomes.strata * self._span
         self._exit = self._base + 2 * time_rank + ~outcomes.event
-        self._entry = self._base + 2 * np.searchsorted(times, outcomes.entry, side="right")
+        self._entry = self._base + 2 * np.searchsorted(times, outcomes.start, side="right")
         self._order = np.argsort(self._exit)
         self._rank = np.unique(risk, return_inverse=True)[1]
         self._events = self._order[outcomes.event[self._order]]

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pyro_survlda.metrics.inputs import read_outcomes
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import inches, label, literal, rounded
+from pyro_survlda.risk.outcomes import Outcomes
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
@@ -40,7 +40,7 @@ def plot_km(
     for row, (topic, name) in enumerate(zip(topics, names, strict=True)):
         group, look = outcomes[dominant == topic], looks[topic]
         times = _step_times(group) if grid is None else grid[grid <= group["time"].max()]
-        known = read_outcomes(
+        known = Outcomes.read(
             group["time"], group["event"], group.get("entry"), None, group.get("weight")
         )
         survival, lower, upper = kaplan_meier(known, times, style.REACH_95)

@@ -15,9 +15,9 @@ from pyro_survlda.estimator.options import whole_number
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.problem import N_FOLDS
 from pyro_survlda.metrics.concordance import risk_influence
-from pyro_survlda.metrics.inputs import Outcomes, read_numbers, read_outcomes
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 from pyro_survlda.results.predictions import normal_quantile
+from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 _CHUNK_CELLS = 2**20
 _ENTRY_STEPS = 100
@@ -74,7 +74,7 @@ class Checks(Fitted):
             rows = np.flatnonzero(groups == group)
             observed, lower, upper = kaplan_meier(outcomes[rows], grid, reach)
             table = {"group": group + 1, "n": len(rows), "time": grid}
-            table["predicted"] = self._expected_curve(rows, outcomes.entry[rows], grid)
+            table["predicted"] = self._expected_curve(rows, outcomes.start[rows], grid)
             table |= {"observed": observed, "lower": lower, "upper": upper}
             tables.append(pd.DataFrame(table))
         return pd.concat(tables, ignore_index=True)
@@ -109,7 +109,7 @@ class Checks(Fitted):
         if cohort.strata is not None:
             strata = strata + N_FOLDS * cohort.strata.numpy()
         known = cohort.outcomes
-        return read_outcomes(
+        return Outcomes.read(
             known.time, known.event, known.entry, strata, cohort.subject_weights[0]
         )
 

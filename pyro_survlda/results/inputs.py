@@ -20,7 +20,7 @@ from pyro_survlda.data.labels import (
     quote,
     require_columns,
 )
-from pyro_survlda.data.outcome_columns import Outcomes, OutcomeSpec, read_outcomes
+from pyro_survlda.data.outcome_columns import OutcomeSpec, TableOutcomes, read_outcomes
 from pyro_survlda.data.words.documents import Documents
 from pyro_survlda.errors import InputError
 from pyro_survlda.inference.isolation import isolated
@@ -53,16 +53,14 @@ class Subjects:
             terms: dict[str, Any] = {name: values[rows] for name, values in self.terms.items()}
             yield rows, Cohort(None, Features(*self.documents.features(rows)), **terms)
 
-    def cohort(self, outcomes: Outcomes | None = None) -> Cohort:
+    def cohort(self, outcomes: TableOutcomes | None = None) -> Cohort:
         dense, scattered = self.documents.features()
         fields: dict[str, Any] = dict(self.terms)
         if outcomes is not None:
-            entry = None if outcomes.entry is None else torch.tensor(outcomes.entry)
-            time, cause = torch.tensor(outcomes.time), torch.tensor(outcomes.cause)
-            fields["follow_up"] = FollowUp(time, cause, entry)
-        if outcomes is not None and outcomes.weight is not None:
+            fields["follow_up"] = FollowUp.of(outcomes)
+        if outcomes is not None and outcomes.is_weighted:
             # Scaled to Kish's effective sample size, so their units cannot narrow an interval.
-            weight = outcomes.weight / outcomes.weight.max()
+            weight = outcomes.weights / outcomes.weights.max()
             weight = weight * weight.sum() / (weight @ weight)
             fields["weights"] = torch.tensor(weight[None], dtype=torch.float32)
         features = Features(np.ascontiguousarray(dense), scattered)
@@ -89,7 +87,7 @@ class Inputs:
     @classmethod
     def learn(
         cls, X: Any, y: Any, spec: OutcomeSpec, options: dict[str, Any]
-    ) -> tuple["Inputs", Subjects, Outcomes]:
+    ) -> tuple["Inputs", Subjects, TableOutcomes]:
         outcomes = read_outcomes(X, y, spec)
         table = _kept(as_table(X), outcomes)
         reserved = dict.fromkeys(outcomes.source_columns, "outcome")
@@ -113,7 +111,9 @@ class Inputs:
         inputs = cls(spec, words, covariates, strata)
         return inputs, Subjects(documents, inputs._terms(table)), outcomes
 
-    def training_cohort(self, subjects: Subjects, outcomes: Outcomes, seed_words: Any) -> Cohort:
+    def training_cohort(
+        self, subjects: Subjects, outcomes: TableOutcomes, seed_words: Any
+    ) -> Cohort:
         """The cohort to fit, once columns that would crowd out the others make no words."""
         cohort, words = subjects.cohort(outcomes), self.words
         groups = torch.as_tensor(words.feature_groups), torch.as_tensor(words.word_groups)
@@ -131,7 +131,7 @@ class Inputs:
         X = one_as_table(X)
         return Subjects(self.words.read(X), self._terms(X))
 
-    def read_with_outcomes(self, X: Any, y: Any) -> tuple[Subjects, Outcomes]:
+    def read_with_outcomes(self, X: Any, y: Any) -> tuple[Subjects, TableOutcomes]:
         """The rows of `X` whose outcome is known."""
         outcomes = read_outcomes(X, y, self.spec, require_events=False)
         return self.read(_kept(X, outcomes)), outcomes
@@ -177,13 +177,13 @@ class DataRead:
     censored_rows: np.ndarray  # positions in `X`
 
     @classmethod
-    def of(cls, inputs: Inputs, outcomes: Outcomes) -> "DataRead":
+    def of(cls, inputs: Inputs, outcomes: TableOutcomes) -> "DataRead":
         words, n_events = inputs.words, int((outcomes.cause == 1).sum())
         time, censored = outcomes.time.copy(), outcomes.rows[outcomes.cause == 0]
         return cls(len(time), n_events, len(words.vocabulary), words.columns.copy(), time, censored)
 
 
-def _kept(X: Any, outcomes: Outcomes) -> Any:
+def _kept(X: Any, outcomes: TableOutcomes) -> Any:
     if sparse.issparse(X):
         return X if len(outcomes.rows) == X.shape[0] else X.tocsr()[outcomes.rows]
     if len(outcomes.rows) == len(X):

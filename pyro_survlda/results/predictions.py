@@ -10,12 +10,12 @@ import torch
 
 from pyro_survlda import metrics
 from pyro_survlda.data.labels import as_list, select_columns
-from pyro_survlda.data.outcome_columns import Outcomes
 from pyro_survlda.errors import InputError
 from pyro_survlda.estimator.fitted import Fitted
 from pyro_survlda.estimator.limits import require_room_for_result
 from pyro_survlda.metrics.inputs import check_prob
 from pyro_survlda.results.inputs import Subjects
+from pyro_survlda.risk.outcomes import Outcomes
 
 
 def normal_quantile(prob: float) -> float:
@@ -183,7 +183,7 @@ class Predictions(Fitted):
 
 def _design(subjects: Subjects, outcomes: Outcomes) -> dict[str, Any]:
     strata = subjects.terms["strata"].numpy() if "strata" in subjects.terms else None
-    return {"entry": outcomes.entry, "strata": strata, "weights": outcomes.weight}
+    return {"entry": outcomes.entry, "strata": strata, "weights": outcomes.weights}
 
 
 def _existing_score(X: Any, compare: Any) -> np.ndarray:

@@ -10,8 +10,10 @@ from torch.nn.functional import logsigmoid
 
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.errors import InputError
+from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.survival.base import SurvivalModel, of_stratum
 from pyro_survlda.tensors import Cohort, Layout, Sites
+from pyro_survlda.tensors.follow_up import as_arrays
 
 # Events close together in time would otherwise start the censored subjects far out in the tail.
 _LEAST_UNIT = 0.5
@@ -156,18 +158,10 @@ def aft_log_likelihood(
     """
     if family not in FAMILIES:
         raise InputError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}.")
-    for name, values in {"event": event, "entry": entry}.items():
-        if values is not None and values.shape != time.shape:
-            raise InputError(
-                f"{name} has shape {tuple(values.shape)}, but time has {tuple(time.shape)}."
-            )
+    Outcomes.exact(*as_arrays(time, event, entry))
     scale = torch.as_tensor(scale, dtype=torch.float64, device=location.device)
     if not ((time > 0).all() and (scale > 0).all()):
         raise InputError("time and scale must be positive.")
-    if ((event != 0) & (event != 1)).any():
-        raise InputError("event must hold only 0 and 1.")
-    if entry is not None and not (entry < time).all():
-        raise InputError("Each entry must come before its time.")
     # In the far tails, float32 loses the normal's gradient and the difference that entry makes.
     entry = None if entry is None else entry.double()
     rows = FAMILIES[family].log_likelihood_rows(

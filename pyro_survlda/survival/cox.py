@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pyro_survlda.errors import InputError
+from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.tensors import Cohort, Layout, Sites
+from pyro_survlda.tensors.follow_up import as_arrays
 from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
 
 
@@ -35,19 +37,9 @@ def cox_log_likelihood(
     """
     _check_ties(ties)
     log_risk = log_risk if log_risk.is_floating_point() else log_risk.double()
-    given = {"time": time, "event": event, "entry": entry, "strata": strata, "weights": weights}
-    for name, values in given.items():
-        if values is not None and values.shape != log_risk.shape[-1:]:
-            raise InputError(
-                f"{name} has shape {tuple(values.shape)}, but log_risk has "
-                f"{log_risk.shape[-1]} subjects in its last dimension."
-            )
-    if time.isnan().any() or ((event != 0) & (event != 1)).any():
-        raise InputError("time must have no NaN, and event must hold only 0 and 1.")
-    if entry is not None and not (entry < time).all():
-        raise InputError("Each entry must come before its time.")
-    if weights is not None and not (weights >= 0).all():
-        raise InputError("weights must not be negative or NaN.")
+    size = len(Outcomes.exact(*as_arrays(time, event, entry, strata, weights)))
+    if log_risk.shape[-1:] != (size,):
+        raise InputError(f"log_risk has shape {tuple(log_risk.shape)}, but time has {size} values.")
     weights = torch.ones_like(time) if weights is None else weights
     risk_sets = RiskSets(time, event, entry, strata).weigh(weights[:, None], ties)
     return partial_log_likelihood(log_risk.unsqueeze(-2), risk_sets).squeeze(-1)

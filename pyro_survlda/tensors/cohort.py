@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from pyro_survlda.errors import InputError
+from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.tensors.features import Features
 from pyro_survlda.tensors.follow_up import FollowUp
 from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
@@ -63,11 +64,9 @@ class Cohort:
         matrix = sparse.csr_matrix(counts if sparse.issparse(counts) else np.asarray(counts))
         matrix = matrix.astype(np.float32)
         n_subjects = matrix.shape[0]
-        if not n_subjects == len(time) == len(event):
-            raise InputError(
-                f"counts has {n_subjects} rows, time {len(time)} and event {len(event)}; "
-                "each needs one per subject."
-            )
+        outcomes = Outcomes.read(time, event, entry)
+        if n_subjects != len(outcomes):
+            raise InputError(f"counts has {n_subjects} rows, but time has {len(outcomes)}.")
         if not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():
             raise InputError("counts must be finite and not negative.")
         if features is None:
@@ -76,15 +75,9 @@ class Cohort:
             guide_input = Features(np.empty((n_subjects, 0)), damped.multiply(1 / norms).tocsr())
         else:
             guide_input = Features(np.asarray(features).copy())
-        start = None if entry is None else torch.tensor(np.asarray(entry, dtype=float))
-        time, cause = (torch.tensor(np.asarray(v, dtype=float)) for v in (time, event))
         if len(guide_input) != n_subjects or not guide_input.dense.isfinite().all():
             raise InputError("features must be finite, with a row per subject.")
-        if not (time.isfinite() & (time >= 0)).all() or not ((cause == 0) | (cause == 1)).all():
-            raise InputError("time must be finite and not negative, and event only 0 and 1.")
-        if start is not None and not (start.shape == time.shape and (start < time).all()):
-            raise InputError("Each subject's entry must come before their time.")
-        return cls(matrix, guide_input, FollowUp(time, cause.long(), start))
+        return cls(matrix, guide_input, FollowUp.of(outcomes))
 
     def __len__(self) -> int:
         return len(self.features)

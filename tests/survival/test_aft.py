@@ -57,9 +57,9 @@ def test_the_normal_tail_keeps_its_gradient_in_float32():
         ({"family": "gamma"}, "family must be one of weibull"),
         ({"time": torch.tensor([0.0, 1.0])}, "must be positive"),
         ({"scale": -1.0}, "must be positive"),
-        ({"event": torch.tensor([1, 2])}, "only 0 and 1"),
-        ({"event": torch.tensor([1])}, "event has shape"),
-        ({"entry": torch.ones(2)}, "entry must come before"),
+        ({"event": torch.tensor([1, 2])}, "1 or 0"),
+        ({"event": torch.tensor([1])}, "`event` must have one value"),
+        ({"entry": torch.ones(2)}, "`entry` must be before"),
     ],
 )
 def test_bad_input_is_refused(change, message):

@@ -98,9 +98,9 @@ def test_batches_and_second_derivatives():
     ("change", "message"),
     [
         ({"ties": "exact"}, "efron"),
-        ({"event": torch.tensor([1, 2, 0])}, "only 0 and 1"),
+        ({"event": torch.tensor([1, 2, 0])}, "1 or 0"),
         ({"entry": torch.tensor([0.0, 2, 0])}, "before"),
-        ({"weights": torch.ones(2)}, "weights has shape"),
+        ({"weights": torch.ones(2)}, "`weights` must have one value"),
     ],
 )
 def test_bad_arguments_are_named(change, message):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from pyro_survlda.data.outcome_columns import Outcomes
 from pyro_survlda.data.words.bins import FEW_VALUES
 from pyro_survlda.data.words.columns import NumericColumn, TableColumn
 from pyro_survlda.data.words.counts import weigh
 from pyro_survlda.data.words.text import TextColumn
+from pyro_survlda.risk.outcomes import Outcomes
 
 _N_FOLDS = 5
 _LEAK_AUC, _MIN_PER_CLASS = 0.90, 20

@@ -13,7 +13,7 @@ from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.problem import N_FOLDS, Problem
 from pyro_survlda.inference.refit import fit_survival_afterwards
 from pyro_survlda.metrics.concordance import risk_influence
-from pyro_survlda.metrics.inputs import Outcomes, read_outcomes
+from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.tensors import Cohort, Sites
 
 _N_PROTOTYPES = 256
@@ -142,7 +142,7 @@ def _held_out_outcomes(problem: Problem) -> Outcomes:
 
     folds = np.repeat(np.arange(N_FOLDS), [len(part) for part in parts])
     strata = joined([part.strata for part in parts])
-    return read_outcomes(
+    return Outcomes.read(
         joined([part.outcomes.time for part in parts]),
         joined([part.outcomes.event for part in parts]),
         joined([part.outcomes.entry for part in parts]),

@@ -110,7 +110,7 @@ def test_time_zero_ties_entry_and_weights():
     assert read(table(time=0, event=[1, 0, 0, 0])).time.tolist() == [0] * 4
     outcomes = read(table(a=[0, 0, 3, 1], w=[2, 0, 1, 0.5]), entry_col="a", weights_col="w")
     assert outcomes.rows.tolist() == [0, 2, 3]
-    assert (outcomes.entry.tolist(), outcomes.weight.tolist()) == ([0, 3, 1], [2, 1, 0.5])
+    assert (outcomes.entry.tolist(), outcomes.weights.tolist()) == ([0, 3, 1], [2, 1, 0.5])
     assert set(outcomes.source_columns) == {"time", "event", "a", "w"}
 
 
@@ -151,7 +151,7 @@ def test_y_wins_over_the_columns_and_codes_of_a_fit(events, column, value):
 
 def test_a_named_weight_column_counts_beside_y():
     X = pd.DataFrame({"w": [1, 2, 3, 4]})
-    assert read(X, table(), weights_col="w").weight.tolist() == [1, 2, 3, 4]
+    assert read(X, table(), weights_col="w").weights.tolist() == [1, 2, 3, 4]
 
 
 def test_copies_of_y_in_x_are_no_features(rng):

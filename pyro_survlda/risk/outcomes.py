@@ -1,0 +1,144 @@
+"""The outcomes of a cohort, and their checks. The command line uses them before torch loads."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyro_survlda.errors import InputError
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Checked outcomes, an entry per subject. One is at risk at t when `entry < t <= time`.
+
+    Attributes
+    ----------
+    cause : 0 for censored, 1 for the event, 2 and up for competing events.
+    strata, cluster : codes from 0. Without `cluster`, the rows are independent.
+    """
+
+    time: np.ndarray
+    cause: np.ndarray
+    entry: np.ndarray | None
+    strata: np.ndarray
+    weights: np.ndarray
+    cluster: np.ndarray | None
+
+    @classmethod
+    def exact(
+        cls,
+        time: ArrayLike,
+        event: ArrayLike,
+        entry: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        *,
+        competing: bool = False,
+        prefix: str = "",
+    ) -> Self:
+        """What a likelihood needs, of times on any scale.
+
+        With `competing`, `event` holds causes. In messages, names start with `prefix`.
+        """
+        exits = _per_subject(f"{prefix}time", time, None)
+        refuse(f"{prefix}time", exits, np.isnan(exits), "must not be missing")
+        size = len(exits)
+        cause = read_numbers(f"{prefix}event", event, size)
+        wrong = (cause < 0) | (cause % 1 > 0) | ((cause > 1) & (not competing))
+        refuse(f"{prefix}event", cause, wrong, "must be 1 or 0 (censored)")
+        if entry is not None:
+            entry = _per_subject("entry", entry, size)
+            refuse("entry", entry, ~(entry < exits), "must be before `time`")
+        masses = np.ones(size) if weights is None else read_numbers("weights", weights, size)
+        refuse("weights", masses, masses < 0, "must not be negative")
+        levels = np.zeros(size, np.intp) if strata is None else read_codes("strata", strata, size)
+        groups = None if cluster is None else read_codes("cluster", cluster, size)
+        return cls(exits, cause.astype(np.int64), entry, levels, masses, groups)
+
+    @classmethod
+    def read(cls, *arguments: Any, prefix: str = "", **options: Any) -> Self:
+        """Observed follow-up, which starts at 0. The arguments are those of `exact`."""
+        outcomes = cls.exact(*arguments, prefix=prefix, **options)
+        name, time = f"{prefix}time", outcomes.time
+        if len(time) == 0:
+            raise InputError(f"`{name}` is empty; give at least one subject.")
+        refuse(name, time, np.isinf(time), "must be finite")
+        refuse(name, time, time < 0, "must not be negative")
+        if not outcomes.weights.any():
+            raise InputError("`weights` are all 0; give at least one subject a positive weight.")
+        return outcomes
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{k: v[rows] for k, v in parts.items() if isinstance(v, np.ndarray)})
+
+    @property
+    def event(self) -> np.ndarray:
+        return self.cause == 1
+
+    @property
+    def start(self) -> np.ndarray:
+        """`entry`, or minus infinity where all are followed from the start."""
+        return np.full(len(self), -np.inf) if self.entry is None else self.entry
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(np.ptp(self.weights) > 0)
+
+
+def read_numbers(
+    name: str, values: ArrayLike, size: int | None = None, *, gaps: bool = False
+) -> np.ndarray:
+    """Return one finite float per subject; with `gaps`, missing values pass as NaN."""
+    numbers = _per_subject(name, values, size)
+    refuse(name, numbers, np.isinf(numbers) if gaps else ~np.isfinite(numbers), "must be finite")
+    return numbers
+
+
+def read_codes(name: str, values: ArrayLike, size: int) -> np.ndarray:
+    """Number each subject's label from 0."""
+    labels = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    _check_shape(name, labels, size)
+    codes = pd.factorize(labels)[0]
+    refuse(name, labels, codes < 0, "must not be missing")
+    return codes
+
+
+def as_floats(name: str, values: ArrayLike) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind in "mM":
+        raise InputError(f"`{name}` holds {array.dtype}; convert it to numbers, such as days.")
+    if array.dtype == object:
+        array = np.where(pd.isna(array), np.nan, array)
+    try:
+        return array.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must hold numbers: {error}.") from None
+
+
+def refuse(name: str, values: np.ndarray, wrong: np.ndarray, rule: str) -> None:
+    if wrong.any():
+        rows = np.flatnonzero(wrong)[:5]
+        raise InputError(
+            f"`{name}` {rule}; found {values[rows].tolist()} at positions {rows.tolist()} "
+            f"({wrong.sum()} in all). Correct or drop them."
+        )
+
+
+def _per_subject(name: str, values: ArrayLike, size: int | None) -> np.ndarray:
+    numbers = as_floats(name, values)
+    _check_shape(name, numbers, size)
+    return numbers
+
+
+def _check_shape(name: str, values: np.ndarray, size: int | None) -> None:
+    if values.ndim != 1 or size not in (None, len(values)):
+        wanted = "one dimension" if size is None else f"one value for each of {size} subjects"
+        raise InputError(f"`{name}` must have {wanted}; found shape {values.shape}.")
