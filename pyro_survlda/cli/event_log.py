@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from pyro_survlda.cli.tables import read_file
-from pyro_survlda.data.cells.levels import NUMBER, read_numbers, spell
+from pyro_survlda.data.cells.levels import read_numbers, spell
+from pyro_survlda.data.cells.numbers import NUMBER
 from pyro_survlda.data.outcome_columns import require_distinct_subjects
 from pyro_survlda.errors import InputError, warn
 from pyro_survlda.reader import days_between

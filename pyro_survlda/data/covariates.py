@@ -51,7 +51,7 @@ class _Covariate:
             require_finite(column.name, 0, np.fmax.reduce(np.abs(values), initial=0))
             gaps, own = np.isnan(values), values[None]
         else:
-            levels = read_levels(column)
+            levels = read_levels(column, self.levels)
             positions = np.array(levels.positions_in(self.levels, np.nan))
             odd, values = tally(levels, np.isnan(positions)), levels.lookup(positions, np.nan)
             gaps = levels.codes < 0
@@ -265,7 +265,7 @@ class Strata:
         codes = np.zeros(as_table(X).shape[0], dtype=np.int64)
         columns = select_columns(X, self.columns, "strata")
         for column, known in zip(columns, self._known, strict=True):
-            levels, width = read_levels(column), len(known) + 1
+            levels, width = read_levels(column, known), len(known) + 1
             positions = levels.lookup(levels.positions_in(known, -1), -1).astype(np.int64)
             codes, found = pd.factorize(codes * width + positions + 1, sort=True)
             combinations = [(*combinations[k // width], k % width - 1) for k in found.tolist()]

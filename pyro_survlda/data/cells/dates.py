@@ -1,4 +1,4 @@
-"""Follow-up time from a start and an end date."""
+"""Dates as they are spelled, and follow-up time from two of them."""
 
 import datetime
 import re
@@ -6,9 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from pyro_survlda.data.files.column_types import MISSING_NUMBER, tidy
+from pyro_survlda.data.cells.gaps import is_no_value
+from pyro_survlda.data.cells.levels import spell
 from pyro_survlda.data.labels import require_columns
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -18,7 +19,8 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
-_DAY, _YEAR, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)", r"(?P<name>[a-z]+)"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
+_NAME = f"(?P<name>{'|'.join(_MONTHS)})"
 _CLOCK = (
     r"(?:(?:t|:|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
@@ -27,19 +29,24 @@ _SPELLINGS = [
     re.compile(r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?" + date + _CLOCK)
     for date in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?:\.0)?",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
         rf"(?P<first>\d\d?)[-/.] ?(?P<second_part>\d\d?)[-/.] ?{_YEAR}",
         rf"{_DAY}[-/. ]*{_NAME}[-/., ]*{_YEAR}",
         rf"{_NAME}[-/. ]+{_DAY}[-/., ]+{_YEAR}",
         rf"(?P<year>\d{{4}})[-/. ]{_NAME}[-/. ]{_DAY}",
     )
 ]
-_NO_DATE = re.compile(r"[-?]+|\[?(?:not (?:available|applicable)|unknown|missing)\]?")
+_MONTH_ALONE = re.compile(rf"(?:19|20)\d\d-(?:0\d|1[012])|{_NAME}\.?[- ]\d{{4}}")
 # Spreadsheets count days from here. Four-digit numbers are refused, as they may be years.
 _EPOCH, _SERIAL = datetime.datetime(1899, 12, 30), re.compile(r"\d{5}(?:\.\d+)?")
 _ONE_DAY = datetime.timedelta(days=1)
-_SHORT_YEARS_SPAN = 60
-_ORDER_OPTION = "day_first=True or False (--day-first/--month-first)"
+_SHORT_YEARS_SPAN = 60  # years; dates further apart may include births, a century earlier
+_ORDER_OPTION = Option("day_first", True), " or ", Option("day_first", False), "."
+
+
+def is_date(cell: str) -> bool:
+    """Whether the cell is written as a date or a month, and not as a plain number."""
+    return not cell.isdigit() and bool(_parts(cell) or _MONTH_ALONE.fullmatch(cell.lower()))
 
 
 def days_between(
@@ -63,20 +70,20 @@ def days_between(
 
     Raises
     ------
-    ValueError
+    InputError
         If a cell is no date, the order or century is unclear, or an end precedes its start.
     """
     require_columns([start_col, end_col], frame.columns, "Dates")
     both = pd.concat([frame[start_col].astype(object), frame[end_col].astype(object)])
     codes, distinct = pd.factorize(both.to_numpy())
-    cells = [tidy(str(cell)) for cell in distinct]
+    cells = [*map(spell, distinct)]
 
     def where(code: int) -> str:
         column, row = divmod(int(np.argmax(codes == code)), len(frame))
         return f"{cells[code]!r} (column {(start_col, end_col)[column]!r}, row {frame.index[row]})"
 
     parts = [_parts(cell) for cell in cells]
-    present = np.array([not _is_missing(cell) for cell in cells], dtype=bool)
+    present = np.array([not is_no_value(cell) for cell in cells], dtype=bool)
     readings = {
         order: np.array([_day(*pair, order) for pair in zip(cells, parts, strict=True)])
         for order in ((True, False) if day_first is None else (day_first,))
@@ -97,21 +104,21 @@ def days_between(
     if (differs := present & (valid[0] != valid[-1])).any():
         raise InputError(
             f"{where(int(differs.argmax()))} can have the day or the month first, and no other "
-            f"date tells which. Say which with {_ORDER_OPTION}."
+            "date tells which. Say which with ",
+            *_ORDER_OPTION,
         )
-    for code, found in enumerate(parts):
-        if found and len(found["year"]) == 2:
-            if day_first is None and re.match(r"\d\d-\d\d-", cells[code]):
-                raise InputError(
-                    f"{where(code)} can have the year first or last. Write years with four "
-                    f"digits, or if the year is last, give {_ORDER_OPTION}."
-                )
-            if np.nanmax(valid[0]) - np.nanmin(valid[0]) > _SHORT_YEARS_SPAN * 365.25:
-                raise InputError(
-                    f"{where(code)} has a two-digit year, and the dates span too long to tell "
-                    "its century. Write years with four digits."
-                )
-            break
+    short = next((i for i, found in enumerate(parts) if found and len(found["year"]) == 2), None)
+    if short is not None and day_first is None and re.match(r"\d\d-\d\d-", cells[short]):
+        raise InputError(
+            f"{where(short)} can have the year first or last. Write years with four digits, "
+            "or if the year is last, give ",
+            *_ORDER_OPTION,
+        )
+    if short is not None and np.ptp(valid[0][present]) > _SHORT_YEARS_SPAN * 365.25:
+        raise InputError(
+            f"{where(short)} has a two-digit year, and the dates span too long to tell its "
+            "century. Write years with four digits."
+        )
 
     # The code of a missing cell is -1, which picks the appended NaN.
     start, end = np.append(valid[0], np.nan)[codes].reshape(2, -1)
@@ -125,10 +132,6 @@ def days_between(
             f"({shown}). Correct those dates, or swap the two columns."
         )
     return pd.Series(days.round(8), index=frame.index, name="days")
-
-
-def _is_missing(cell: str) -> bool:
-    return cell in MISSING_NUMBER or bool(_NO_DATE.fullmatch(cell.lower()))
 
 
 def _parts(cell: str) -> dict[str, str] | None:
@@ -146,7 +149,7 @@ def _day(cell: str, parts: dict[str, str] | None, day_first: bool) -> float:
         day, month = map(int, (parts["first"], parts["second_part"])[:: 1 if day_first else -1])
     else:
         day = int(parts["day"])
-        month = _MONTHS.get(parts["name"], 0) if "name" in parts else int(parts["month"])
+        month = _MONTHS[parts["name"]] if "name" in parts else int(parts["month"])
     year, hour = int(parts["year"]), int(parts.get("hour", 0))
     if len(parts["year"]) == 2:
         this_year = datetime.date.today().year

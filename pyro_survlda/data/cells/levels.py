@@ -11,14 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyro_survlda.data.cells import numbers
+from pyro_survlda.data.cells.gaps import is_gap, is_no_value, na_is_level
 from pyro_survlda.errors import InputError
 
-MISSING = {"na", "n/a", "#n/a", "<na>", "nan", "null", "[not available]"}
-# Among labels these can be levels of their own, but among numbers they only mean a gap.
-NO_NUMBER = re.compile(
-    r"\[[a-z ]+\]|#[a-z/0]+[!?]|[-.?*]+|none|missing|unk(nown)?|n\.?[ad]\.?|not .*"
-)
-NUMBER = re.compile(r"([<>≤≥]=?)? ?([-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|inf))")
 _NUMBER_IN_TEXT = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)?)")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 FLAGS = {"1": 1, "yes": 1, "y": 1, "true": 1, "0": 0, "no": 0, "n": 0, "false": 0}
@@ -88,8 +84,13 @@ class Levels:
         return sorted(chosen, key=lambda i: (natural_key(self.keys[i].casefold()), self.keys[i]))
 
 
-def read_levels(column: pd.Series, *, verbatim: bool = False) -> Levels:
-    """Read any column as labels. If ``verbatim``, case matters and ``Na`` is no gap."""
+def read_levels(
+    column: pd.Series, known: list[str] | None = None, *, verbatim: bool = False
+) -> Levels:
+    """Read any column as labels. If ``verbatim``, case matters and ``Na`` is no gap.
+
+    The levels ``known`` from training are never gaps, whichever others a batch holds.
+    """
     try:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError):
@@ -100,12 +101,14 @@ def read_levels(column: pd.Series, *, verbatim: bool = False) -> Levels:
     counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
     # A float32 prints as typed only while it stays a NumPy scalar.
     spelled = [spell(value) for value in np.asarray(distinct)]
+    if known is None:
+        known = ["NA"] if "NA" in spelled and na_is_level(spelled) else []
     merged = np.full(len(spelled) + 1, -1)
     position: dict[str, int] = {}
     spellings = []
     for i in np.argsort(-counts, kind="stable").tolist():
         key = spelled[i] if verbatim else _key(spelled[i])
-        if not key or (key in MISSING and not verbatim):
+        if not key or (is_gap(spelled[i]) and not verbatim and spelled[i] not in known):
             continue
         if key not in position:
             position[key] = len(position)
@@ -128,17 +131,25 @@ class ParsedLevels:
 
 def parse_levels(levels: Levels) -> ParsedLevels:
     """Read each level as a number, where it is one."""
-    values = np.full(len(levels.keys), np.nan)
+    cells = levels.spellings
+    matches = [*map(numbers.NUMBER.fullmatch, cells)]
+    others = (cell for cell, match in zip(cells, matches, strict=True) if not match)
+    # Most columns are spelled plainly already, and need no second look.
+    if not all(map(is_no_value, others)) and numbers.holds_numbers(cells):
+        parsed = [*map(numbers.parse_number, cells)]
+        plain = numbers.respell(cells, parsed, numbers.only_mark(numbers.proven_marks(parsed)))
+        matches = [*map(numbers.NUMBER.fullmatch, plain)]
+    values = np.full(len(cells), np.nan)
     is_bound, is_other = np.zeros((2, len(values)), dtype=bool)
-    for i, key in enumerate(levels.keys):
-        if match := NUMBER.fullmatch(key):
+    for i, (key, match) in enumerate(zip(levels.keys, matches, strict=True)):
+        if match:
             values[i], is_bound[i] = float(match[2]), match[1] is not None
             if match[1] == "<":  # by a step that float32 keeps, so that a cut at 5 leaves it below
                 values[i] -= 2e-7 * (abs(values[i]) or 1)
         elif key in ("true", "false"):
             values[i] = FLAGS[key]
         else:
-            is_other[i] = NO_NUMBER.fullmatch(key) is None
+            is_other[i] = not is_no_value(key)
     return ParsedLevels(values, is_bound, is_other)
 
 

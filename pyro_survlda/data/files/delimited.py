@@ -11,8 +11,9 @@ from itertools import chain, islice
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from pyro_survlda.data.cells.numbers import only_mark
-from pyro_survlda.data.files.column_types import CODE, MISSING_NUMBER, decimal_marks, spread, tidy
+from pyro_survlda.data.cells.gaps import NUMBER_GAPS
+from pyro_survlda.data.cells.numbers import only_mark, spread
+from pyro_survlda.data.files.column_types import CODE, decimal_marks, tidy
 from pyro_survlda.data.files.header import HEAD_ROWS, Row, find_header, header_names
 from pyro_survlda.data.files.limits import LIMITS, check_limit, check_shape
 from pyro_survlda.data.files.rows import is_note, report_left_out
@@ -238,7 +239,7 @@ def _read_row(
 
 
 def _needs_text(cells: Sequence[str]) -> bool:
-    joined = "\n".join(set(cells) - MISSING_NUMBER)
+    joined = "\n".join(set(cells) - NUMBER_GAPS)
     return bool(_WORD.search(joined) or CODE.search(joined))
 
 
@@ -261,7 +262,7 @@ def _parse(
             usecols=only,
             index_col=False,
             dtype=dict.fromkeys(text, object),
-            na_values={name: MISSING_NUMBER for name in names if name not in text},
+            na_values={name: NUMBER_GAPS for name in names if name not in text},
             keep_default_na=False,
             decimal=decimal,
             skipinitialspace=True,

@@ -4,8 +4,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from pyro_survlda.data.cells.gaps import GAPS
 from pyro_survlda.data.cells.numbers import parse_number
-from pyro_survlda.data.files.column_types import MISSING, tidy
+from pyro_survlda.data.files.column_types import tidy
 from pyro_survlda.data.labels import require_columns
 from pyro_survlda.errors import InputError
 
@@ -39,7 +40,7 @@ def _likeliest_header(rows: Sequence[Row]) -> int:
     if first_data is None:
         return plain[0]
     if above := [position for position in plain if position < first_data]:
-        return max(above, key=lambda position: len(set(rows[position]) - MISSING))
+        return max(above, key=lambda position: len(set(rows[position]) - GAPS))
     # NumPy and others write the header itself as a comment.
     if first_data - 1 in wide and len(rows[first_data - 1]) == len(rows[first_data]):
         return first_data - 1
@@ -47,7 +48,7 @@ def _likeliest_header(rows: Sequence[Row]) -> int:
 
 
 def _is_comment(row: Row) -> bool:
-    return row[0].startswith("#") and row[0] not in MISSING
+    return row[0].startswith("#") and row[0] not in GAPS
 
 
 def _has_number(row: Row) -> bool:

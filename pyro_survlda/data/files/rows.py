@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pyro_survlda.data.cells.gaps import is_no_value
 from pyro_survlda.data.cells.numbers import parse_number
-from pyro_survlda.data.files.column_types import MISSING_NUMBER, tidy
+from pyro_survlda.data.files.column_types import tidy
 from pyro_survlda.data.files.header import HEAD_ROWS, UNNAMED, Row
 from pyro_survlda.errors import warn
 
@@ -24,7 +25,6 @@ _SUMMARY = re.compile(
     r" ?(?:\(.*\))?:?",
     re.IGNORECASE,
 )
-_NO_UNIT = re.compile(r"[-–?]*|.*\b(?:not|unknown|missing|pending|nd)\b.*|[<>].*", re.IGNORECASE)
 
 
 def report_left_out(lines: Sequence[int], what: str) -> None:
@@ -114,7 +114,7 @@ def _starts_with_units(frame: pd.DataFrame) -> bool:
     words = [
         (cell, frame.iloc[1:HEAD_ROWS, position])
         for position, cell in enumerate(first)
-        if cell not in MISSING_NUMBER and not _NO_UNIT.fullmatch(cell)
+        if not is_no_value(cell)
     ]
     # A word that comes again below is a level, and the row is a subject's.
     if any(cell in _texts(below) for cell, below in words):
@@ -123,7 +123,7 @@ def _starts_with_units(frame: pd.DataFrame) -> bool:
 
 
 def _all_numbers(column: pd.Series) -> bool:
-    cells = set(_texts(column)) - MISSING_NUMBER
+    cells = [cell for cell in set(_texts(column)) if not is_no_value(cell)]
     return bool(cells) and all(map(parse_number, cells))
 
 

@@ -1,13 +1,15 @@
 """Deciding what a training column is: numbers, a flag, labels, prose, or nothing to learn from."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyro_survlda.data.cells.dates import is_date
+from pyro_survlda.data.cells.gaps import is_mark
 from pyro_survlda.data.cells.levels import (
     FLAGS,
     Levels,
@@ -17,6 +19,7 @@ from pyro_survlda.data.cells.levels import (
     stored_numbers,
     tally,
 )
+from pyro_survlda.data.cells.numbers import NUMBER, parse_number
 from pyro_survlda.data.labels import quote
 from pyro_survlda.data.words.bins import FEW_VALUES
 from pyro_survlda.data.words.columns import (
@@ -30,12 +33,6 @@ from pyro_survlda.data.words.columns import (
 )
 from pyro_survlda.errors import InputError, warn
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)|(19|20)\d\d-(0\d|1[012])"
-    rf"|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH}[- ](\d\d?,? )?\d{{4}})([ t]\d\d?:\d\d.*)?"
-)
-_DRESSED_NUMBER = re.compile(r"[$€£] ?[\d.,]+|-?[\d. ]+,[\d.,]+|-?[\d.,]+( ?[%$€£]| [^\d ]+)")
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|identifier|mrn|uuid|key|code|barcode|accession)($|[^a-z]))|[a-z]I[dD]$"
     r"|^(?i:unnamed: \d+|index|row.?(names?|number)?"
@@ -88,9 +85,10 @@ def examine(
         return Finding(reason="empty")
     if categorical:
         return _examine_labels(label, levels)
-    if cuts is None and len(levels.keys) > 1 and set(levels.keys) <= FLAGS.keys():
+    answers = [key for key in levels.keys if not is_mark(key)]
+    if cuts is None and len(answers) > 1 and set(answers) <= FLAGS.keys():
         # Levels come commonest first, so the commonest spelling of each answer wins.
-        spelling = {FLAGS[key]: key for key in reversed(levels.keys)}
+        spelling = {FLAGS[key]: key for key in reversed(answers)}
         values = levels.lookup(flag_values(levels), np.nan)
         return _examine_numbers(column, values, [spelling.get(i, "") for i in (0, 1)], None, wanted)
     if cuts is None and _is_prose(label, levels):
@@ -104,7 +102,7 @@ def examine(
     if len(levels.keys) > 0.5 * n_present and (
         len(levels.keys) > 20 or len(levels.keys) == n_present > 2
     ):
-        if _share_matching(_NUMBER_PAIR, levels) > 0.8:
+        if _share_matching(_NUMBER_PAIR.fullmatch, levels) > 0.8:
             pair = quote(levels.spellings[:1])
             return Finding(reason=f"two numbers in a cell, as in {pair}; give each a column")
         return Finding(reason="an identifier: most rows have a value of their own")
@@ -113,7 +111,7 @@ def examine(
 
 def holds_dates(levels: Levels) -> bool:
     """Whether text cells are written as dates."""
-    return _share_matching(_DATE, levels) > 0.8
+    return _share_matching(is_date, levels) > 0.8
 
 
 def numbers_among(label: Hashable, levels: Levels, *, insist: bool = False) -> np.ndarray | None:
@@ -126,7 +124,7 @@ def numbers_among(label: Hashable, levels: Levels, *, insist: bool = False) -> n
     is_clean = n_plain > 0 and n_other == 0 and not parsed.is_bound.any()
     if is_clean or (is_measured and n_other <= max(1, 0.1 * n_numbers)):
         return levels.lookup(parsed.values, np.nan)
-    is_dressed = len(levels.keys) > 20 and _share_matching(_DRESSED_NUMBER, levels) > 0.5
+    is_dressed = len(levels.keys) > 20 and _share_matching(_is_dressed, levels) > 0.5
     if insist or is_dressed or (is_measured and n_plain > np.count_nonzero(parsed.is_other)):
         other = tally(levels, parsed.is_other)
         raise InputError(
@@ -215,9 +213,13 @@ def _whole_number_code(label: Hashable, present: np.ndarray) -> str:
     return ""
 
 
-def _share_matching(pattern: re.Pattern[str], levels: Levels) -> float:
+def _share_matching(test: Callable[[str], object], levels: Levels) -> float:
     keys = levels.keys[:200]
-    return sum(pattern.fullmatch(key) is not None for key in keys) / len(keys)
+    return sum(bool(test(key)) for key in keys) / len(keys)
+
+
+def _is_dressed(cell: str) -> bool:
+    return bool(parse_number(cell)) and not NUMBER.fullmatch(cell)
 
 
 def _is_prose(label: Hashable, levels: Levels) -> bool:

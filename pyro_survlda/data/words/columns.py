@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from pyro_survlda.data.cells.gaps import is_no_value
 from pyro_survlda.data.cells.levels import (
     FLAGS,
-    NO_NUMBER,
     Levels,
     min_subjects,
     read_levels,
@@ -225,11 +225,11 @@ class LevelColumn(TableColumn):
         return levels.lookup(levels.positions_in(self.levels, UNKNOWN), np.nan)
 
     def filled(self, values: np.ndarray) -> np.ndarray:
-        blanks = [i for i, level in enumerate(self.levels) if NO_NUMBER.fullmatch(level.casefold())]
+        blanks = [i for i, level in enumerate(self.levels) if is_no_value(level)]
         return ~np.isnan(values) & ~np.isin(values, blanks)
 
     def read(self, column: pd.Series, notes: list[str]) -> np.ndarray:
-        levels = read_levels(column)
+        levels = read_levels(column, self.levels)
         unknown = tally(levels, np.isinf(levels.positions_in(self.levels, UNKNOWN)))
         # The training table's own rare levels are no news.
         if len(unknown) and (len(column), unknown.sum()) != (self.n_rows, self.n_rare):
@@ -249,8 +249,9 @@ def gaps_are_common(n_missing: int, n_rows: int) -> bool:
 
 
 def flag_values(levels: Levels) -> np.ndarray:
-    """Per level: 1 for yes, 0 for no, `UNKNOWN` for anything else."""
-    return np.array([FLAGS.get(key, UNKNOWN) for key in levels.keys], dtype=np.float32)
+    """Per level: 1 for yes, 0 for no, NaN for a gap, `UNKNOWN` for anything else."""
+    values = [FLAGS.get(key, np.nan if is_no_value(key) else UNKNOWN) for key in levels.keys]
+    return np.array(values, dtype=np.float32)
 
 
 def require_finite(label: Hashable, low: float, high: float) -> None:

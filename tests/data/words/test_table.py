@@ -156,9 +156,9 @@ def test_stray_cells_leave_a_column_numeric(patients, encode, words_of):
         encode(patients).read(patients)
 
 
-@pytest.mark.parametrize("form", ["{} kg", "{},5", "{}%", "${}"])
-def test_dressed_numbers_are_refused_naming_the_cells(patients, encode, form):
-    dressed = patients.assign(age=[form.format(int(age)) for age in patients["age"]])
+@pytest.mark.parametrize("forms", [("{} kg", "{} lb"), ("{},500", "1{},250")])
+def test_unclear_numbers_are_refused_naming_the_cells(patients, encode, forms):
+    dressed = patients.assign(age=[forms[int(age) % 2].format(int(age)) for age in patients["age"]])
     with pytest.raises(ValueError, match="'age' should be numeric.*categorical"):
         encode(dressed)
     with pytest.raises(ValueError, match="'age' is numeric, but 400 cells"):
