@@ -52,7 +52,7 @@ def assert_adds_up(model, X):
 def integrate_by_differences(model, X, members):
     """One subject's part for some features, from nothing but the guide's outputs."""
     cohort, result = model.encode(X), model._result
-    centre = result.guide.reader.centre[0]
+    centre = result.guide.input.centre[0]
     gap = cohort.features.to_dense()[0] - centre
     line, nudge = centre + (torch.arange(400)[:, None] + 0.5) / 400 * gap, 0.01 * gap * members
 
@@ -147,7 +147,7 @@ def test_text_beside_columns(table):
 def test_sizes(model, table, monkeypatch):
     whole = model.explain(table)
     assert list(model.explain(table.iloc[:0]).columns) == list(whole.columns)
-    monkeypatch.setattr("pyro_survlda.estimator.fitted._CHUNK_CELLS", 5000)
+    monkeypatch.setattr("pyro_survlda.results.result._CHUNK_CELLS", 5000)
     pd.testing.assert_frame_equal(model.explain(table), whole, atol=1e-5)
     monkeypatch.setattr(explanations, "MOST_ROWS", 100)
     with pytest.raises(ValueError, match="fewer subjects"):

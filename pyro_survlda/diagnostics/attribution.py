@@ -52,7 +52,7 @@ def topic_parts(risk: TopicRisk, weights: Tensor, mean: Tensor) -> np.ndarray:
 @torch.enable_grad()
 def feature_parts(risk: TopicRisk, guide: SurvLDAGuide, cohort: Cohort) -> FeatureParts:
     """Integrate along the line from the training mean to each subject's features."""
-    features, centre = cohort.features, guide.reader.centre[0]
+    features, centre = cohort.features, guide.input.centre[0]
     path = _Path(features, centre)
     terms = {name: v for name in _GUIDE_COVARIATES if (v := getattr(cohort, name)) is not None}
 

@@ -1,6 +1,5 @@
 """Checking the estimator's parameters, and turning names into components."""
 
-import copy
 import difflib
 import math
 import re
@@ -13,50 +12,19 @@ import pandas as pd
 import torch
 from pyro.infer import ELBO
 from pyro.optim import PyroOptim
-from torch import Tensor, nn
+from torch import Tensor
 
-from pyro_survlda.arguments import positive_number, whole_number
+from pyro_survlda.arguments import whole_number
 from pyro_survlda.data.labels import as_list
-from pyro_survlda.errors import InputError
-from pyro_survlda.guides import AMORTIZERS, LinearAmortizer, ModuleAmortizer
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.problem import N_FOLDS
 from pyro_survlda.inference.search.grid import Grid
 from pyro_survlda.inference.training.svi import Training
 from pyro_survlda.survival import SURVIVAL_MODELS, SurvivalModel
 from pyro_survlda.tensors import Cohort
-from pyro_survlda.topics import TOPIC_MODELS, TopicModel
 
 MOST_TOPICS = 200
 MOST_SETTINGS = 5000
-
-# Each swappable part: its base class, and the built-in ones by name.
-COMPONENTS: dict[str, tuple[type, Mapping[str, type]]] = {
-    "topics": (TopicModel, TOPIC_MODELS),
-    "survival": (SurvivalModel, SURVIVAL_MODELS),
-    "guide": (LinearAmortizer, AMORTIZERS),
-}
-
-
-def named(option: str, value: Any, choices: Mapping[str, Any]) -> Any:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-    return choices[value]
-
-
-def component(option: str, value: Any) -> Any:
-    """The topic model, survival model or amortizer that an option's value stands for."""
-    base, built_in = COMPONENTS[option]
-    if isinstance(value, base):
-        return copy.deepcopy(value)
-    if isinstance(value, str):
-        return named(option, value, built_in)()
-    if base is LinearAmortizer and callable(value) and not isinstance(value, nn.Module):
-        return ModuleAmortizer(value)
-    builder = ", a function from (n_features, n_topics) to a module" * (base is LinearAmortizer)
-    raise InputError(
-        f"{option} must be a name ({', '.join(built_in)}){builder} or an instance of "
-        f"{base.__module__}.{base.__name__}; got {value!r}."
-    )
 
 
 def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
@@ -69,7 +37,9 @@ def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
             for v in listed
         ):
             what = f"a whole number from 2 to {most}" if kind is Integral else "a number from 0 up"
-            raise InputError(f"{option} must be 'auto', {what}, or a list of them; got {given!r}.")
+            raise InputError(
+                Option(option), f" must be 'auto', {what}, or a list of them; got {given!r}."
+            )
         return sorted({int(v) if kind is Integral else float(v) for v in listed})
 
     grid = Grid(
@@ -80,10 +50,6 @@ def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
     if (size := math.prod(len(axis or [0]) for axis in vars(grid).values())) > MOST_SETTINGS:
         raise InputError(f"The search has {size} settings; the limit is {MOST_SETTINGS}.")
     return grid
-
-
-def read_alpha(alpha: Any) -> float:
-    return positive_number("alpha", alpha)
 
 
 def read_training(elbo: Any, optimizer: Any, n_steps: Any) -> Training:
@@ -112,8 +78,10 @@ def read_device(name: Any) -> torch.device:
         torch.zeros(1, dtype=torch.float64, device=device).item()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise InputError(
-            f"device {name!r} is not available here ({str(error).splitlines()[0][:120]}). "
-            "Use device='cpu', or install a build of torch that supports it."
+            Option("device", str(name)),
+            f" is not available here ({str(error).splitlines()[0][:120]}). Use ",
+            Option("device", "cpu"),
+            ", or install a build of torch that supports it.",
         ) from None
     return device
 
@@ -131,21 +99,29 @@ def require_supported(survival: SurvivalModel, cohort: Cohort, grid: Grid) -> No
         if is_asked and option not in survival.honours:
             able = [name for name, kind in SURVIVAL_MODELS.items() if option in kind.honours]
             raise InputError(
-                f"The {type(survival).__name__} survival model cannot use {option}. Leave it out, "
-                f"or choose from: {', '.join(able)}."
+                f"The {type(survival).__name__} survival model cannot use ",
+                Option(option),
+                f". Leave it out, or choose from: {', '.join(able)}.",
             )
     if cohort.strata is not None and (n := int(cohort.strata.max()) + 1) > survival.most_strata:
         raise InputError(
             f"There are {n} strata, and the {type(survival).__name__} survival model learns "
-            f"parameters for at most {survival.most_strata}. Merge them, or use survival='cox'."
+            f"parameters for at most {survival.most_strata}. Merge them, or use ",
+            Option("survival", "cox"),
+            ".",
         )
     n_events = int(outcomes.event.sum())
     searching = grid.n_topics is None or any(len(axis or []) > 1 for axis in vars(grid).values())
     if searching and n_events < N_FOLDS:
         raise InputError(
             f"The data has {n_events} events, and choosing settings by cross-validation needs at "
-            f"least {N_FOLDS} events. Add data, or give one number each for n_topics, eta and "
-            "penalty."
+            f"least {N_FOLDS} events. Add data, or give one number each for ",
+            Option("n_topics"),
+            ", ",
+            Option("eta"),
+            " and ",
+            Option("penalty"),
+            ".",
         )
     if len(cohort) < 2:
         raise InputError("The data has 1 usable row; a fit needs at least 2.")
@@ -161,11 +137,17 @@ def read_seed_words(seed_words: Any, vocabulary: pd.DataFrame, grid: Grid) -> Te
         )
     if taken := [name for name in seed_words if re.fullmatch(r"topic_\d+|\s*", name)]:
         raise InputError(
-            f"seed_words names a topic {taken[0]!r}. Names like topic_0 number the free topics by "
-            "their risk, and a name cannot be blank; say what the topic is about."
+            Option("seed_words"),
+            f" names a topic {taken[0]!r}. Names like topic_0 number the free topics by "
+            "their risk, and a name cannot be blank; say what the topic is about.",
         )
     if grid.n_topics and min(grid.n_topics) < len(seed_words):
-        raise InputError(f"seed_words names {len(seed_words)} topics, so n_topics needs as many.")
+        raise InputError(
+            Option("seed_words"),
+            f" names {len(seed_words)} topics, so ",
+            Option("n_topics"),
+            " needs as many.",
+        )
     # A column with a single word, such as a mutation, may stand for it.
     single = vocabulary["column"].drop_duplicates(keep=False)
     position = dict(zip(single, single.index, strict=True))
@@ -178,8 +160,11 @@ def read_seed_words(seed_words: Any, vocabulary: pd.DataFrame, grid: Grid) -> Te
                     str(word), list(map(str, vocabulary["word"])), 5, 0.4
                 )
                 raise InputError(
-                    f"seed_words gives {word!r} for {name!r}, which is not a word of this data. "
-                    f"The nearest are {close}; `bins` sets the cut points that words are named by."
+                    Option("seed_words"),
+                    f" gives {word!r} for {name!r}, which is not a word of this data. "
+                    f"The nearest are {close}; ",
+                    Option("bins"),
+                    " sets the cut points that words are named by.",
                 )
             seeds[row, position[word]] = 1
     return seeds

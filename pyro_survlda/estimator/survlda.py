@@ -1,41 +1,64 @@
-"""The estimator: its parameters, and `fit`."""
+"""The estimator: it holds the parameters, and hands every call to a function of the result."""
 
+import copy
 import os
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from functools import cached_property, wraps
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse
-from tqdm import tqdm
+from pyro.infer import ELBO
+from pyro.optim import PyroOptim
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, TransformerTags
 
 from pyro_survlda.data.labels import as_table
 from pyro_survlda.data.outcome_columns import OutcomeSpec
-from pyro_survlda.errors import warn
-from pyro_survlda.estimator import options
-from pyro_survlda.estimator.limits import require_room_to_fit
-from pyro_survlda.estimator.pictures import Pictures
-from pyro_survlda.estimator.scikit import ScikitLearn
-from pyro_survlda.inference import fitting
-from pyro_survlda.inference.isolation import one_thread
-from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.search.selection import RULES
-from pyro_survlda.inference.workers.pool import Workers
+from pyro_survlda.errors import InputError
+from pyro_survlda.estimator.fit import fit_result
+from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
 from pyro_survlda.model import SurvLDAModel
-from pyro_survlda.results.checks import Checks
-from pyro_survlda.results.draws import Posteriors
-from pyro_survlda.results.explanations import Explanations
-from pyro_survlda.results.file import schema as storage
-from pyro_survlda.results.inputs import DataRead, Inputs
-from pyro_survlda.results.predictions import Predictions
-from pyro_survlda.results.result import collect
-from pyro_survlda.results.summaries import Summaries
-from pyro_survlda.tensors import Layout
+from pyro_survlda.results import attributes, checks, draws, explanations, predictions, summaries
+from pyro_survlda.results.draws import infer
+from pyro_survlda.results.file import schema
+from pyro_survlda.results.inputs import DataRead
+from pyro_survlda.results.result import Result
+from pyro_survlda.survival import SurvivalModel
+from pyro_survlda.topics import TopicModel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Auto = Literal["auto"]
+Columns = Hashable | Sequence[Hashable]  # one label, several, or None
+_Arguments = ParamSpec("_Arguments")
+_Returned = TypeVar("_Returned")
 
 
-class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures, ScikitLearn):
+def _method(
+    function: Callable[Concatenate[Result, _Arguments], _Returned],
+) -> Callable[Concatenate["SurvLDA", _Arguments], _Returned]:
+    """A function of the result as a method, with its signature and its docstring."""
+
+    @wraps(function)
+    def method(
+        self: "SurvLDA", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Returned:
+        return function(self._result, *args, **kwargs)
+
+    return method
+
+
+def _attribute(function: Callable[[Result], Any], doc: str | None = None) -> Any:
+    return property(_method(function), doc=doc)
+
+
+class SurvLDA(BaseEstimator):
     """Topics of features that occur together, and what each means for survival.
 
     Parameters
@@ -81,33 +104,33 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
 
     def __init__(
         self,
-        n_topics: Any = "auto",
+        n_topics: int | Sequence[int] | Auto = "auto",
         *,
-        eta: Any = "auto",
-        penalty: Any = "auto",
+        eta: float | Sequence[float] | Auto = "auto",
+        penalty: float | Sequence[float] | Auto = "auto",
         alpha: float = 1.0,
-        selection: str = "balanced",
-        topics: Any = "lda",
-        survival: Any = "cox",
-        words: str = "table",
-        features: Any = None,
-        exclude: Any = None,
-        bins: Any = None,
-        categorical: Any = None,
-        text: Any = None,
-        vectorizer: Any = None,
-        strata: Any = None,
-        adjust_for: Any = None,
-        prevalence_by: Any = None,
-        content_by: Any = None,
-        seed_words: Any = None,
-        guide: Any = "kernel",
-        elbo: Any = None,
-        optimizer: Any = None,
+        selection: Literal["balanced", "fewest"] = "balanced",
+        topics: str | TopicModel = "lda",
+        survival: str | SurvivalModel = "cox",
+        words: Literal["table", "counts"] = "table",
+        features: Columns = None,
+        exclude: Columns = None,
+        bins: Mapping[Any, Sequence[float]] | None = None,
+        categorical: Columns = None,
+        text: Columns = None,
+        vectorizer: BaseEstimator | None = None,
+        strata: Columns = None,
+        adjust_for: Columns = None,
+        prevalence_by: Columns = None,
+        content_by: Columns = None,
+        seed_words: Mapping[str, Columns] | None = None,
+        guide: str | LinearAmortizer | Callable[[int, int], torch.nn.Module] = "kernel",
+        elbo: ELBO | None = None,
+        optimizer: PyroOptim | None = None,
         n_steps: int | None = None,
-        random_state: Any = 0,
+        random_state: int | np.random.Generator | np.random.RandomState | None = 0,
         progress: bool = True,
-        device: Any = "cpu",
+        device: str | torch.device = "cpu",
         n_jobs: int | None = None,
     ) -> None:
         self.n_topics = n_topics
@@ -138,18 +161,17 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         self.device = device
         self.n_jobs = n_jobs
 
-    @one_thread()
     def fit(
         self,
         X: Any,
-        y: Any = None,
+        y: np.ndarray | pd.DataFrame | None = None,
         *,
-        duration_col: Any = None,
-        event_col: Any = None,
-        event_value: Any = None,
-        entry_col: Any = None,
-        weights_col: Any = None,
-        competing_value: Any = None,
+        duration_col: Hashable = None,
+        event_col: Hashable = None,
+        event_value: object = None,
+        entry_col: Hashable = None,
+        weights_col: Hashable = None,
+        competing_value: object = None,
         on_read: Callable[[DataRead], object] | None = None,
     ) -> Self:
         """Fit to one row per subject. If it fails, an earlier fit is kept.
@@ -168,47 +190,8 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         spec = OutcomeSpec(
             duration_col, event_col, event_value, entry_col, weights_col, competing_value
         )
-        grid = options.read_grid(self.n_topics, self.eta, self.penalty)
-        rule = options.named("selection", self.selection, RULES)
-        topics, survival, amortizer = (
-            options.component(name, getattr(self, name)) for name in options.COMPONENTS
-        )
-        training = options.read_training(self.elbo, self.optimizer, self.n_steps)
-        alpha, seed = options.read_alpha(self.alpha), options.read_seed(self.random_state)
-        device = options.read_device(self.device)
-
-        if sparse.issparse(X):  # its shape is free to read, and its columns are not
-            require_room_to_fit(X.shape[0], X.shape[-1], grid)
-        inputs, subjects, outcomes = Inputs.learn(X, y, spec, self.get_params(deep=False))
-        require_room_to_fit(len(subjects), len(inputs.words.vocabulary), grid)
-        cohort = inputs.training_cohort(subjects, outcomes, self.seed_words)
-        vocabulary = inputs.words.vocabulary
-        options.require_supported(survival, cohort, grid)
-        seeds = options.read_seed_words(self.seed_words, vocabulary, grid)
-        topics = topics.for_vocabulary(tuple(vocabulary["word"]))
-        _warn_of_leaks(inputs.words.columns)
-        if on_read is not None:
-            on_read(DataRead.of(inputs, outcomes))
-
-        with self._progress_bar() as bar:
-            placed = (
-                cohort if device.type == "cpu" else cohort.take(torch.arange(len(cohort)), device)
-            )
-            layout = Layout.of(placed, 2, alpha)
-            layout = replace(layout, seeds=None if seeds is None else seeds.to(device))
-            groups = torch.as_tensor(inputs.words.feature_groups, device=device)
-            template = SurvLDAModel(layout, topics, survival)
-            worded = torch.isin(groups, torch.as_tensor(inputs.words.word_groups, device=device))
-            problem = Problem.prepare(placed, groups, worded, template, amortizer, training, seed)
-            with Workers(problem, self.n_jobs, bar.update) as workers:
-                found = fitting.fit(problem, grid, rule, workers)
-            guided = list(self.seed_words or ())
-            rows = pd.Series(outcomes.rows, subjects.index)
-            self._state = collect(found, problem, cohort, inputs, rows, guided)
-        self._open_guide = None
-        notes = zip(self._result.names, self._notes(), strict=True)
-        if flagged := [f"{name}: {note}" for name, note in notes if note]:
-            warn(f"Fewer topics may do ({'; '.join(flagged)}).")
+        self._fitted = fit_result(X, y, spec, self.get_params(deep=False), on_read)
+        self.__dict__.pop("_guide_copy", None)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, **outcome: Any) -> pd.DataFrame:
@@ -217,14 +200,166 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         These are `oof_weights_`, so that a pipeline's next step learns from no leak. Rows that the
         fit left out get the weights of `transform`.
         """
-        weights, rows = self.fit(X, y, **outcome).oof_weights_, self._training.rows
+        weights, rows = self.fit(X, y, **outcome).oof_weights_, self._result.training.rows
         if len(rows) == as_table(X).shape[0]:
             return weights
         everyone = self.transform(X)
         everyone.iloc[rows] = weights.to_numpy()
         return everyone
 
-    @one_thread()
+    n_topics_ = _attribute(lambda result: len(result.names))
+    eta_ = _attribute(lambda result: result.eta)
+    penalty_ = _attribute(lambda result: result.penalty)
+    n_subjects_ = _attribute(lambda result: result.n_subjects)
+    n_events_ = _attribute(lambda result: result.n_events)
+    n_features_in_ = _attribute(lambda result: len(result.inputs.words.columns))
+    cv_concordance_ = _attribute(
+        lambda result: result.cv_concordance,
+        "Harrell's C within the held-out folds, less what choosing the setting adds by luck.",
+    )
+    cv_results_ = _attribute(lambda result: result.cv_results.copy(), "A row per setting tried.")
+    history_ = _attribute(lambda result: result.history.copy(), "The loss and its terms by step.")
+    feature_names_in_ = _attribute(attributes.feature_names)
+    columns_ = _attribute(attributes.columns)
+    vocabulary_ = _attribute(attributes.vocabulary)
+    topic_words_ = _attribute(attributes.topic_words)
+    oof_weights_ = _attribute(attributes.oof_weights)
+    oof_risk_ = _attribute(attributes.oof_risk)
+    training_outcomes_ = _attribute(attributes.training_outcomes)
+    extras_ = _attribute(attributes.extras)
+    details_ = _attribute(summaries.details)
+
+    transform = _method(predictions.transform)
+    predict = _method(predictions.predict)
+    predict_cumulative_hazard = _method(predictions.predict_cumulative_hazard)
+    predict_survival_function = _method(predictions.predict_survival_function)
+    predict_survival_interval = _method(predictions.predict_survival_interval)
+    predict_cumulative_incidence = _method(predictions.predict_cumulative_incidence)
+    predict_median = _method(predictions.predict_median)
+    predict_words = _method(predictions.predict_words)
+    score = _method(predictions.score)
+    evaluate = _method(predictions.evaluate)
+    explain = _method(explanations.explain)
+    summary = _method(summaries.summary)
+    top_words = _method(summaries.top_words)
+    adjustment_summary = _method(summaries.adjustment_summary)
+    check_proportional_hazards = _method(checks.check_proportional_hazards)
+    check_calibration = _method(checks.check_calibration)
+    compare_with_cox = _method(checks.compare_with_cox)
+    to_arviz = _method(draws.to_arviz)
+    encode = _method(attributes.encode)
+
+    @property
+    def guide_(self) -> SurvLDAGuide:
+        """The plain Pyro guide. It is a copy, so training it further changes no prediction."""
+        return self._guide_copy
+
+    @property
+    def model_(self) -> SurvLDAModel:
+        """The plain Pyro model, at the chosen η."""
+        return self.guide_.model
+
+    def rename_topics(self, names: Sequence[str] | Mapping[str, str] | pd.Series) -> Self:
+        """Name the topics, by a list in their order or a mapping from their present names."""
+        self._fitted = summaries.renamed(self._result, names)
+        return self
+
+    def infer(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        method: str,
+        draws: int | None = None,
+        chains: int = 2,
+        warmup: int | None = None,
+    ) -> Any:
+        """Draws by another method, in the same container as `to_arviz`, with topics aligned.
+
+        Parameters
+        ----------
+        X, y : the training data, as given to `fit`.
+        method : "svi", "nuts" or "bootstrap"
+            "nuts" samples the untempered posterior. The other two count each outcome η times and
+            reuse the outcomes that shaped the topics; they say so in `attrs` and in a warning.
+        draws : per chain. By default 1000 for "svi", 200 for "nuts" and 100 for "bootstrap".
+        chains, warmup : for "nuts". `warmup` defaults to twice `draws`, up to 90.
+        """
+        return infer(
+            self._result,
+            self.n_jobs,
+            X,
+            y,
+            method=method,
+            draws=draws,
+            chains=chains,
+            warmup=warmup,
+        )
+
+    # Each plot draws on `ax`, or on a new figure of a fitting size, and returns the axes.
+
+    def plot_topics(self, ax: "Axes | None" = None, *, max_words: int | None = None) -> "Axes":
+        """The heatmap: each word's log frequency in each topic, relative to the whole cohort.
+
+        Topics rise in risk from left to right. Dots mark each topic's top ten words, and are
+        filled where the word comes back in at least 70% of refits.
+
+        Parameters
+        ----------
+        max_words : the most rows. By default all words are shown if there are at most 80;
+            otherwise the topics take turns to pick their most telling ones.
+        """
+        return _plots().plot_topics(self._result, ax, max_words)
+
+    def plot_coefficients(self, ax: "Axes | None" = None, *, prob: float = 0.95) -> "Axes":
+        """A forest plot of `summary`. Grey intervals include 0; hollow marks are unstable."""
+        return _plots().plot_coefficients(self._result, ax, prob)
+
+    def plot_km(self, ax: "Axes | None" = None) -> "Axes":
+        """Kaplan-Meier curves of the training subjects, by their largest out-of-fold topic.
+
+        The curves honour entry times and weights, and pool the strata. The numbers at risk count
+        subjects, whatever their weights. A loaded model holds no subjects, and refuses.
+        """
+        return _plots().plot_km(self._result, ax)
+
+    def plot_calibration(
+        self, ax: "Axes | None" = None, *, n_groups: int = 4, times: Any = None
+    ) -> "Axes":
+        """`check_calibration` as observed against predicted survival, with a line per time."""
+        return _plots().plot_calibration(self._result, ax, n_groups, times)
+
+    def plot_survival(
+        self, X: Any, ax: "Axes | None" = None, *, times: Any = None, prob: float = 0.95
+    ) -> "Axes":
+        """Predicted curves: with bands for up to 4 subjects, named for up to 8, else by risk.
+
+        Of more than 100 subjects, 100 are drawn, evenly spaced from the lowest risk to the highest.
+        """
+        return _plots().plot_survival(self._result, X, ax, times, prob)
+
+    def plot_subject(
+        self, row: Any, ax: "Axes | None" = None, *, times: Any = None, prob: float = 0.95
+    ) -> "Axes":
+        """One subject's curve with its band, and topic mix. `row` is a series or one row of `X`."""
+        return _plots().plot_subject(self._result, row, ax, times, prob)
+
+    def plot_search(self, ax: "Axes | None" = None, *, metric: str = "concordance") -> "Axes":
+        """`cv_results_`: "concordance", "word_gain" or "log_likelihood" for each setting tried."""
+        return _plots().plot_search(self._result, ax, metric)
+
+    def plot_history(self, ax: "Axes | None" = None) -> "Axes":
+        """`history_`: how the loss and each of its terms moved in training."""
+        return _plots().plot_history(self._result, ax)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page for a clinician, atomically.
+
+        It holds no individual's row or id. A loaded model's report leaves out the parts that need
+        the training subjects, and says so.
+        """
+        import_module("pyro_survlda.report").write_report(self._result, path)
+
     def save(self, path: str | os.PathLike[str], extras: Mapping[Any, Any] | None = None) -> None:
         """Write one versioned file, atomically. It holds no pickle and no subject's features.
 
@@ -232,28 +367,50 @@ class SurvLDA(Predictions, Summaries, Posteriors, Checks, Explanations, Pictures
         Without them, a loaded model's are kept.
         """
         result = self._result if extras is None else replace(self._result, extras=dict(extras))
-        storage.save(path, result, self.get_params(deep=False))
+        schema.save(path, result, self.get_params(deep=False))
 
     @classmethod
-    @one_thread()
     def load(cls, path: str | os.PathLike[str], **own_components: Any) -> Self:
         """Open a model file.
 
         A file runs no code, so a `topics`, `survival` or `guide` of your own must be passed again.
         """
-        result, parameters = storage.load(path, own_components)
+        result, parameters = schema.load(path, own_components)
         model = cls(**parameters)
-        model._state = result, None
+        model._fitted = result
         return model
 
-    def _progress_bar(self) -> tqdm:
-        watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-        text = "Fitting: {n} runs of SVI done [{elapsed}]"
-        return tqdm(disable=not (self.progress and watched), leave=False, bar_format=text)
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """The topics' names, which are the columns of `transform`."""
+        return np.array(self._result.names, dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accept a pipeline's request for pandas output, which `transform` always gives."""
+        if transform not in (None, "default", "pandas"):
+            raise InputError(f"SurvLDA transforms to pandas frames only; got {transform!r}.")
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags(preserves_dtype=[])
+        inputs = tags.input_tags
+        inputs.sparse = inputs.allow_nan = inputs.string = inputs.categorical = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    @property
+    def _result(self) -> Result:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This SurvLDA has not been fitted yet; call fit or load first.")
+        return self._fitted
+
+    @cached_property
+    def _guide_copy(self) -> SurvLDAGuide:
+        return copy.deepcopy(self._result.guide)
 
 
-def _warn_of_leaks(columns: pd.DataFrame) -> None:
-    leaks = columns[(columns["use"] == "left out") & columns["reason"].str.startswith("gives away")]
-    if len(leaks):
-        named = "; ".join(f"{label!r} {reason}" for label, reason in leaks["reason"].items())
-        warn(f"Left out: {named}.")
+def _plots() -> Any:
+    """Matplotlib loads only when a plot is asked for."""
+    return import_module("pyro_survlda.plots")

@@ -25,7 +25,7 @@ class GuideInput:
     ----------
     centre : what is taken off the features; see `fit_centre`.
     typical_length : the training mean of `log1p(document length)`.
-    worded : (features,) False for those of columns that make no words, and so shape no topic.
+    has_words : (features,) False for those of columns that make no words, and so shape no topic.
     basis : the amortizer's fixed tensors, which the replicas share.
     order : the amortizer's output for each topic, once topics have been reordered.
     """
@@ -33,7 +33,7 @@ class GuideInput:
     amortizer: LinearAmortizer
     centre: Tensor
     typical_length: float
-    worded: Tensor
+    has_words: Tensor
     basis: Parameters
     order: Tensor | None = None
 
@@ -48,18 +48,18 @@ class SurvLDAGuide(nn.Module):
     def __init__(
         self,
         model: SurvLDAModel,
-        reader: GuideInput,
+        guide_input: GuideInput,
         values: Parameters,
         penalty: Penalty | None = None,
     ) -> None:
         super().__init__()
-        self.model, self.reader, self.penalty = model, reader, penalty
+        self.model, self.input, self.penalty = model, guide_input, penalty
         self.learned = nn.ParameterDict(
             {name: value.detach().clone().contiguous() for name, value in values.items()}
         )
         # Plain dictionaries, since going through `learned` costs more per step than the maths.
         self._stored = {f"survlda.{name}": value for name, value in self.learned.items()}
-        self._network = reader.basis | {
+        self._network = guide_input.basis | {
             name.removeprefix("amortizer_"): value
             for name, value in self.learned.items()
             if name.startswith("amortizer_")
@@ -107,7 +107,7 @@ class SurvLDAGuide(nn.Module):
         return self._amortize(cohort)[0]
 
     def gram(self, precision: Tensor) -> Tensor:
-        gram, order = self.reader.amortizer.gram(self._network, precision), self.reader.order
+        gram, order = self.input.amortizer.gram(self._network, precision), self.input.order
         return gram if order is None else gram[:, order][..., order]
 
     def survival_log_prior(self, sites: Sites) -> Tensor:
@@ -126,7 +126,7 @@ class SurvLDAGuide(nn.Module):
     ) -> "SurvLDAGuide":
         """A new guide made of copies of the replicas in `index`, with a model to match."""
         values = {name: value[index] for name, value in self.values().items()}
-        return SurvLDAGuide(replace(self.model, eta=eta), self.reader, values, penalty)
+        return SurvLDAGuide(replace(self.model, eta=eta), self.input, values, penalty)
 
     def replica(self, number: int) -> "SurvLDAGuide":
         """One replica alone, with its η and its penalty."""
@@ -142,21 +142,21 @@ class SurvLDAGuide(nn.Module):
         for name in values:
             for axis in axes.get(name, []):
                 values[name] = values[name].index_select(axis, order)
-        layout, before = self.model.layout, self.reader.order
+        layout, before = self.model.layout, self.input.order
         if layout.seeds is not None:
             layout = replace(layout, seeds=layout.seeds[order])
-        reader = replace(self.reader, order=order if before is None else before[order])
-        return SurvLDAGuide(replace(self.model, layout=layout), reader, values, self.penalty)
+        guide_input = replace(self.input, order=order if before is None else before[order])
+        return SurvLDAGuide(replace(self.model, layout=layout), guide_input, values, self.penalty)
 
     def on_cpu(self) -> "SurvLDAGuide":
-        order = None if self.reader.order is None else self.reader.order.cpu()
+        order = None if self.input.order is None else self.input.order.cpu()
         return SurvLDAGuide(
-            replace(self.model, layout=self.model.layout.on_cpu()),
+            replace(self.model, layout=self.model.layout.to("cpu")),
             replace(
-                self.reader,
-                centre=self.reader.centre.cpu(),
-                worded=self.reader.worded.cpu(),
-                basis={name: value.cpu() for name, value in self.reader.basis.items()},
+                self.input,
+                centre=self.input.centre.cpu(),
+                has_words=self.input.has_words.cpu(),
+                basis={name: value.cpu() for name, value in self.input.basis.items()},
                 order=order,
             ),
             {name: value.cpu() for name, value in self.values().items()},
@@ -164,18 +164,20 @@ class SurvLDAGuide(nn.Module):
         )
 
     def _amortize(self, cohort: Cohort) -> tuple[Tensor, Any]:
-        reader = self.reader
-        mean, spread = reader.amortizer(self._network, CentredFeatures(cohort, reader.centre))
-        if reader.order is not None:
-            mean = mean.mT[:, reader.order].mT
-            spread = None if spread is None else spread[..., reader.order]
+        guide_input = self.input
+        mean, spread = guide_input.amortizer(
+            self._network, CentredFeatures(cohort, guide_input.centre)
+        )
+        if guide_input.order is not None:
+            mean = mean.mT[:, guide_input.order].mT
+            spread = None if spread is None else spread[..., guide_input.order]
         if cohort.prevalence is not None:
             mean = mean + (self.learned["prevalence_loadings"] @ cohort.prevalence.T).mT
         return mean, spread
 
     def _spread(self, cohort: Cohort) -> Tensor:
         """Longer documents pin their weights down more tightly."""
-        surplus = cohort.lengths.log1p() - self.reader.typical_length
+        surplus = cohort.lengths.log1p() - self.input.typical_length
         shrink = (-self.learned["length_power"] * surplus).exp()  # (replicas, 1, subjects)
         return (self.learned["log_spread"].exp().mT * shrink).mT
 

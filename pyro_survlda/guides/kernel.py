@@ -20,10 +20,10 @@ class KernelAmortizer(LinearAmortizer):
     Far from every landmark, the linear part alone is left.
     """
 
-    def basis(self, features: CentredFeatures, worded: Tensor) -> Parameters:
+    def basis(self, features: CentredFeatures, has_words: Tensor) -> Parameters:
         n_subjects = len(features.cohort)
         even = features.centre.new_full((n_subjects,), 1 / n_subjects)
-        axes, variances = features.principal_axes(worded, even, _N_AXES)
+        axes, variances = features.principal_axes(has_words, even, _N_AXES)
         axes = axes / variances.sum().sqrt()  # a bump is as wide as the cohort's spread
         scores = features.project(axes)  # (axes, subjects)
         landmarks = _cluster_means(scores.T)

@@ -25,7 +25,7 @@ def start_guide(
     cohort: Cohort,
     amortizer: LinearAmortizer | None = None,
     *,
-    worded: Tensor | None = None,
+    has_words: Tensor | None = None,
     independent: bool = False,
 ) -> SurvLDAGuide:
     """A guide whose topics are clusters of subjects in the features' principal components.
@@ -34,28 +34,32 @@ def start_guide(
     from its own row of `cohort.weights`. It draws from torch's random state.
     """
     typical_length = float(cohort.lengths.log1p().mean())
-    if worded is None:
-        worded = torch.ones(cohort.features.width, dtype=torch.bool, device=cohort.device)
+    if has_words is None:
+        has_words = torch.ones(cohort.features.width, dtype=torch.bool, device=cohort.device)
     size = max(_SAMPLE_SIZE, int(20 * model.layout.n_words / math.exp(typical_length)))
     sample = cohort.take(torch.randperm(len(cohort))[:size])
     amortizer, centre = amortizer or KernelAmortizer(), fit_centre(cohort)
-    basis = amortizer.basis(CentredFeatures(sample, centre), worded)
-    reader = GuideInput(amortizer, centre, typical_length, worded, basis)
+    basis = amortizer.basis(CentredFeatures(sample, centre), has_words)
+    guide_input = GuideInput(amortizer, centre, typical_length, has_words, basis)
     weights = sample.subject_weights if independent else sample.subject_weights.amax(0)[None]
     priors = global_priors(model)
-    starts = [_start_replica(model, priors, sample, reader, row) for row in weights]
+    starts = [_start_replica(model, priors, sample, guide_input, row) for row in weights]
     values = {name: torch.stack([start[name] for start in starts]) for name in starts[0]}
     values = {name: v.expand(model.n_replicas, *v.shape[1:]) for name, v in values.items()}
-    return SurvLDAGuide(model, reader, values)
+    return SurvLDAGuide(model, guide_input, values)
 
 
 def _start_replica(
-    model: SurvLDAModel, priors: dict[str, Any], sample: Cohort, reader: GuideInput, weight: Tensor
+    model: SurvLDAModel,
+    priors: dict[str, Any],
+    sample: Cohort,
+    guide_input: GuideInput,
+    weight: Tensor,
 ) -> Parameters:
-    layout, features = model.layout, CentredFeatures(sample, reader.centre)
+    layout, features = model.layout, CentredFeatures(sample, guide_input.centre)
     counts = Features(torch.empty(len(sample), 0, device=sample.device), sample.counts)
     weight = weight / weight.sum()
-    axes, variances = features.principal_axes(reader.worded, weight, layout.n_topics - 1)
+    axes, variances = features.principal_axes(guide_input.has_words, weight, layout.n_topics - 1)
     axes = axes / variances.sqrt()[:, None]
     scores = features.project(axes)
     seeded = None if layout.seeds is None else counts.project(layout.seeds)
@@ -71,7 +75,7 @@ def _start_replica(
     )
 
     given = model.topics.start(layout, logits)
-    network = reader.amortizer.start(loadings, reader.basis)
+    network = guide_input.amortizer.start(loadings, guide_input.basis)
     values = {f"amortizer_{name}": value for name, value in network.items()}
     for name, prior in priors.items():
         free = biject_to(prior.support).inv
@@ -84,7 +88,7 @@ def _start_replica(
     if layout.n_prevalence:
         values["prevalence_loadings"] = layout.zeros(layout.n_topics, layout.n_prevalence)
     topics = layout.zeros(1, layout.n_topics)
-    spread = layout.prior_scale / math.sqrt(1 + math.exp(reader.typical_length) / 10)
+    spread = layout.prior_scale / math.sqrt(1 + math.exp(guide_input.typical_length) / 10)
     return values | {
         "log_spread": topics + math.log(spread),
         "log_spread_beta": topics - 3,

@@ -42,8 +42,8 @@ def fit(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Fit:
 
 def _in_rising_risk(found: CrossFit, problem: Problem) -> tuple[CrossFit, list[int]]:
     model, sites = found.guide.model, dict(found.survival.sites)
-    weights, counted = found.weights.double()[None], problem.cohort.subject_weights
-    order = topic_effects(model.survival, sites, weights, counted)[0].argsort(stable=True)
+    weights, case_weights = found.weights.double()[None], problem.cohort.subject_weights
+    order = topic_effects(model.survival, sites, weights, case_weights)[0].argsort(stable=True)
     for name, axes in topic_axes(model).items():
         for axis in axes if name in sites else ():
             sites[name] = torch.index_select(sites[name], axis, order)

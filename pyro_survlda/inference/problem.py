@@ -24,7 +24,7 @@ class Problem:
     Attributes
     ----------
     template : the model, whatever its number of topics and η.
-    worded : (features,) False for those of columns that make no words.
+    has_words : (features,) False for those of columns that make no words.
     folds : (subjects,) the fold that holds each subject out.
     designs : (folds + 1, subjects) weights that hide each fold in turn, then nobody.
     precisions : (folds + 1, features), the penalty's, learned under each of `designs`.
@@ -34,7 +34,7 @@ class Problem:
     cohort: Cohort
     template: SurvLDAModel
     amortizer: LinearAmortizer
-    worded: Tensor
+    has_words: Tensor
     training: Training
     seed: int
     folds: Tensor
@@ -49,12 +49,19 @@ class Problem:
         cls,
         cohort: Cohort,
         feature_groups: Tensor,
-        worded: Tensor,
+        word_groups: Tensor,
         template: SurvLDAModel,
         amortizer: LinearAmortizer,
         training: Training,
         seed: int,
+        device: torch.device,
     ) -> "Problem":
+        """Move a cohort to `device`. The groups give each feature's and each word's column."""
+        if device != cohort.device:
+            cohort = cohort.take(torch.arange(len(cohort)), device)
+        template = replace(template, layout=template.layout.to(device))
+        feature_groups = feature_groups.to(device)
+        has_words = torch.isin(feature_groups, word_groups.to(device))
         with isolated(seed, cohort.device):
             shuffled = torch.randperm(len(cohort), device=cohort.device)
             dealt = shuffled[(~cohort.outcomes.event[shuffled]).argsort(stable=True)]
@@ -66,7 +73,7 @@ class Problem:
                 cohort,
                 template,
                 amortizer,
-                worded,
+                has_words,
                 training,
                 seed,
                 folds,

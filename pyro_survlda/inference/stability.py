@@ -60,7 +60,7 @@ def _refit_topics(problem: Problem, guide: SurvLDAGuide, block: range) -> Tensor
             model,
             cohort.reweighted(weights),
             problem.amortizer,
-            worded=problem.worded,
+            has_words=problem.has_words,
             independent=True,
         )
         refits.penalty = guide.penalty

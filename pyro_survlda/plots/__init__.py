@@ -1,4 +1,4 @@
-"""Pictures of a fitted model, drawn from its public calls. `SurvLDA`'s methods document them."""
+"""Pictures of a fitted result. `SurvLDA`'s methods document them."""
 
 from pyro_survlda.plots.coefficients import plot_coefficients
 from pyro_survlda.plots.cohort import plot_calibration, plot_km

@@ -1,20 +1,17 @@
 """The forest plot of the topics' coefficients."""
 
-from typing import TYPE_CHECKING
-
 from matplotlib.axes import Axes
 
 from pyro_survlda.plots import style
 from pyro_survlda.plots.rows import telling_first
 from pyro_survlda.plots.text import inches, label, literal, ratio
+from pyro_survlda.results import summaries
+from pyro_survlda.results.result import Result
 
-if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
 
-
-def plot_coefficients(model: "SurvLDA", ax: style.Target = None, prob: float = 0.95) -> Axes:
-    summary = model.summary(prob)
-    top = telling_first(model.top_words()).groupby("topic")["word"].agg(list)
+def plot_coefficients(result: Result, ax: style.Target = None, prob: float = 0.95) -> Axes:
+    summary = summaries.summary(result, prob)
+    top = telling_first(summaries.top_words(result)).groupby("topic")["word"].agg(list)
     labels = [
         f"{label(name, 44)}\n{', '.join(label(word, 28) for word in top[name][:2])}"
         for name in summary.index

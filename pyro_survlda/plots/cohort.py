@@ -1,6 +1,6 @@
 """What happened to the training subjects, grouped by out-of-fold predictions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,19 @@ from matplotlib.ticker import MaxNLocator
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import inches, label, literal, rounded
+from pyro_survlda.results import attributes, checks
+from pyro_survlda.results.result import Result
 from pyro_survlda.risk.outcomes import Outcomes
-
-if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
 
 _MOST_BANDS, _MOST_STEPS = 4, 500
 _TABLE_TOP, _TABLE_ROW = 44, 12  # points below the axes
 
 
 def plot_km(
-    model: "SurvLDA", ax: style.Target = None, fewest: int = 1, grid: np.ndarray | None = None
+    result: Result, ax: style.Target = None, fewest: int = 1, grid: np.ndarray | None = None
 ) -> Axes:
     """Topics that lead in under `fewest` subjects get no curve; a `grid` hides exact times."""
-    outcomes, weights = model.training_outcomes_, model.oof_weights_
+    outcomes, weights = attributes.training_outcomes(result), attributes.oof_weights(result)
     dominant = weights.to_numpy().argmax(1)
     topics = np.flatnonzero(np.bincount(dominant) >= fewest)
     end = outcomes["time"].max() if grid is None else grid[-1]
@@ -43,7 +42,7 @@ def plot_km(
         known = Outcomes.read(
             group["time"], group["event"], group.get("entry"), None, group.get("weight")
         )
-        survival, lower, upper = kaplan_meier(known, times, style.REACH_95)
+        survival, lower, upper = kaplan_meier(known, times, style.Z_95)
         lines += ax.step(times, survival, where="post", **look)
         if len(topics) <= _MOST_BANDS:
             ax.fill_between(times, lower, upper, step="post", color=look["color"], alpha=0.15, lw=0)
@@ -53,13 +52,13 @@ def plot_km(
 
 
 def plot_calibration(
-    model: "SurvLDA", ax: style.Target = None, n_groups: int = 4, times: Any = None
+    result: Result, ax: style.Target = None, n_groups: int = 4, times: Any = None
 ) -> Axes:
     if times is None:
-        outcomes = model.training_outcomes_
+        outcomes = attributes.training_outcomes(result)
         quartiles = outcomes["time"][outcomes["event"]].quantile([0.25, 0.5, 0.75])
         times = np.unique([float(f"{time:.2g}") for time in quartiles])
-    table = model.check_calibration(n_groups, times)
+    table = checks.check_calibration(result, n_groups, times)
     ax = style.axes(ax, 4.9, 4.6)
     ax.axline((0, 0), (1, 1), color=style.GREY, lw=0.8, linestyle="--")
     by_time, lines, names = table.groupby("time"), [], []

@@ -1,7 +1,5 @@
 """The heatmap of words by topics."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -10,12 +8,12 @@ from matplotlib.colors import ListedColormap
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 
+from pyro_survlda.arguments import whole_number
 from pyro_survlda.plots import style
 from pyro_survlda.plots.rows import choose_rows
 from pyro_survlda.plots.text import inches, label, literal, signed, wrapped
-
-if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
+from pyro_survlda.results import attributes, summaries
+from pyro_survlda.results.result import Result
 
 _MOST_UPRIGHT = 6  # with more topics, their labels are turned on their side
 _ROW_INCHES = 0.15
@@ -28,11 +26,17 @@ _COLOURS = ListedColormap(
 )
 
 
-def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None = None) -> Axes:
-    summary, vocabulary, uses = model.summary(), model.vocabulary_, model.columns_["use"]
-    top = model.top_words(_N_TOP)
+def plot_topics(result: Result, ax: style.Target = None, max_words: int | None = None) -> Axes:
+    if max_words is not None:
+        whole_number("max_words", max_words, 1)
+    summary, vocabulary, uses = (
+        summaries.summary(result),
+        attributes.vocabulary(result),
+        attributes.columns(result)["use"],
+    )
+    top = summaries.top_words(result, _N_TOP)
     top["position"] = pd.Index(vocabulary["word"], tupleize_cols=False).get_indexer(top["word"])
-    probabilities = model.topic_words_.to_numpy().clip(min=1e-300)
+    probabilities = attributes.topic_words(result).to_numpy().clip(min=1e-300)
     log_ratios = np.log(probabilities / vocabulary["frequency"].to_numpy())
     terms = vocabulary["column"].isin(uses.index[uses.isin(["text", "counts"])]).to_numpy()
     words, blocks = choose_rows(log_ratios, vocabulary, terms, max_words)
@@ -43,9 +47,9 @@ def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None
     ax = style.axes(ax, width, _ROW_INCHES * max(len(words), 20) + (1.6 if upright else 2.6))
     shown = log_ratios[:, words].T
     # The red side sets the scale: a word that a topic lacks can be any number of times rarer.
-    reach = float(np.clip(np.quantile(shown.max(0), 0.75), np.log(4), np.log(32)))
+    limit = float(np.clip(np.quantile(shown.max(0), 0.75), np.log(4), np.log(32)))
     image = ax.imshow(
-        shown, cmap=_COLOURS, vmin=-reach, vmax=reach, aspect="auto", interpolation="none"
+        shown, cmap=_COLOURS, vmin=-limit, vmax=limit, aspect="auto", interpolation="none"
     )
     ax.grid(False)
     ax.spines[:].set_visible(False)
@@ -61,7 +65,7 @@ def plot_topics(model: "SurvLDA", ax: style.Target = None, max_words: int | None
     top["row"] = pd.Index(words).get_indexer(top["position"])
     top["place"] = summary.index.get_indexer(top["topic"])
     _mark_top_words(ax, top[(top["row"] >= 0) & (top["relative_frequency"] > 1)])
-    _colour_key(ax, image, reach)
+    _colour_key(ax, image, limit)
     return ax
 
 
@@ -101,10 +105,10 @@ def _mark_top_words(ax: Axes, top: pd.DataFrame) -> None:
     )
 
 
-def _colour_key(ax: Axes, image: AxesImage, reach: float) -> None:
+def _colour_key(ax: Axes, image: AxesImage, limit: float) -> None:
     key = ax.inset_axes((0.18, -2.0, 0.14, 1.55), transform=style.inches_from(ax, 1, 1))
     bar = ax.figure.colorbar(image, cax=key, extend="both")
-    doublings = int(reach / np.log(2) + 1e-9)
+    doublings = int(limit / np.log(2) + 1e-9)
     step = -(-doublings // 3)
     powers = step * np.arange(-(doublings // step), doublings // step + 1)
     labels = [f"× {2**power}" if power >= 0 else f"÷ {2**-power}" for power in powers]

@@ -12,7 +12,7 @@ from pyro_survlda.errors import InputError
 from pyro_survlda.plots.text import inches, literal
 
 STABLE = 0.7  # a topic or word that comes back in a smaller share of refits is marked as unstable
-REACH_95 = 1.959964  # standard errors
+Z_95 = 1.959964  # standard errors
 INK, GREY, FAINT = "#222222", "#6B6B6B", "#E3E3E3"
 BLUE, VERMILLION = "#0072B2", "#D55E00"
 

@@ -1,7 +1,7 @@
 """Predicted curves of given subjects."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,26 +16,25 @@ from pyro_survlda.data.labels import one_as_table
 from pyro_survlda.errors import InputError
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import label, literal, signed
-
-if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
+from pyro_survlda.results import predictions, summaries
+from pyro_survlda.results.result import Result
 
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES, _MOST_BARS = 4, 8, 100, 7
 _CURVE_SHARE = 0.6  # of the width, in the picture of one subject
 
 
 def plot_survival(
-    model: "SurvLDA", X: Any, ax: style.Target = None, times: Any = None, prob: float = 0.95
+    result: Result, X: Any, ax: style.Target = None, times: Any = None, prob: float = 0.95
 ) -> Axes:
     X = _as_rows(X)
-    risks = model.predict(X)
+    risks = predictions.predict(result, X)
     if not len(risks):
         raise InputError("X has no rows, so there is no curve to draw.")
     # Evenly spaced ranks of risk, which is everyone unless there are too many to tell apart.
     ranks = np.linspace(0, len(risks) - 1, min(len(risks), _MOST_CURVES)).round().astype(int)
     rows = np.argsort(risks, kind="stable")[ranks]
     chosen = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
-    curves = _curves(model, chosen, times, prob)
+    curves = _curves(result, chosen, times, prob)
 
     ax = style.axes(ax, 6.4, 4.2)
     style.survival_axes(ax, curves[0]["time"].max())
@@ -59,14 +58,14 @@ def plot_survival(
 
 
 def plot_subject(
-    model: "SurvLDA", row: Any, ax: style.Target = None, times: Any = None, prob: float = 0.95
+    result: Result, row: Any, ax: style.Target = None, times: Any = None, prob: float = 0.95
 ) -> Axes:
     row = _as_rows(row)
     if row.shape[0] != 1:
         raise InputError(
             f"plot_subject takes one row; got {row.shape[0]}. For several, use plot_survival."
         )
-    [curve], weights = _curves(model, row, times, prob), model.transform(row).iloc[0]
+    [curve], weights = _curves(result, row, times, prob), predictions.transform(result, row).iloc[0]
     ax = style.axes(ax, 9, 4)
     _draw(ax, curve, True, color=style.INK)
     end = curve["time"].max() or 1
@@ -79,7 +78,7 @@ def plot_subject(
     title = f"Subject {label(weights.name, 24)}: predicted curve and {100 * prob:g}% band"
     ax.set_title(title, loc="left", **literal(10))
     left = _CURVE_SHARE + 0.06
-    _topic_mix(ax.inset_axes((left, 0, 0.98 - left, 1)), weights, model.summary())
+    _topic_mix(ax.inset_axes((left, 0, 0.98 - left, 1)), weights, summaries.summary(result))
     return ax
 
 
@@ -113,11 +112,13 @@ def _as_rows(X: Any) -> Any:
     return np.atleast_2d(X)
 
 
-def _curves(model: "SurvLDA", X: Any, times: Any, prob: float) -> list[pd.DataFrame]:
+def _curves(result: Result, X: Any, times: Any, prob: float) -> list[pd.DataFrame]:
     """A frame per subject, in order of time. On the default grid it starts at time 0."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the caller has read these rows, and warned
-        bands = model.predict_survival_interval(X, times, prob).drop(columns="subject")
+        bands = predictions.predict_survival_interval(result, X, times, prob).drop(
+            columns="subject"
+        )
     start = pd.DataFrame({"time": [0.0], "survival": 1.0, "lower": 1.0, "upper": 1.0})
     curves = [bands.iloc[rows] for rows in np.arange(len(bands)).reshape(X.shape[0], -1)]
     if times is None:

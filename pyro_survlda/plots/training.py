@@ -1,16 +1,12 @@
 """How the model was chosen and trained."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 
 from pyro_survlda.errors import InputError
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import rounded
-
-if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
+from pyro_survlda.results.result import Result
 
 _SETTINGS = {"n_topics": "Topics", "eta": "η", "penalty": "Penalty"}
 _SMOOTHING_STEPS = 12
@@ -21,10 +17,10 @@ _METRICS = {
 }
 
 
-def plot_search(model: "SurvLDA", ax: style.Target = None, metric: str = "concordance") -> Axes:
+def plot_search(result: Result, ax: style.Target = None, metric: str = "concordance") -> Axes:
     if metric not in _METRICS:
         raise InputError(f"metric must be one of {list(_METRICS)}; got {metric!r}.")
-    results = model.cv_results_
+    results = result.cv_results.copy()
     along, series, _ = sorted(_SETTINGS, key=lambda name: results[name].nunique() == 1)
     values, places = np.unique(results[along], return_inverse=True)
     levels, groups = np.unique(results[series], return_inverse=True)
@@ -53,12 +49,12 @@ def plot_search(model: "SurvLDA", ax: style.Target = None, metric: str = "concor
     return ax
 
 
-def plot_history(model: "SurvLDA", ax: style.Target = None) -> Axes:
-    history = model.history_
+def plot_history(result: Result, ax: style.Target = None) -> Axes:
+    history = result.history
     # Each step sees one minibatch, and the terms differ in size far more than they move.
     window = int(np.clip(len(history) // 8, 1, _SMOOTHING_STEPS))
     smooth = history.rolling(window).mean().rolling(window).mean().shift(1 - window).dropna()
-    change = (smooth - smooth.iloc[0]) / model.n_subjects_
+    change = (smooth - smooth.iloc[0]) / result.n_subjects
     looks = [{"color": style.INK, "lw": 2}, *style.line_styles(change.shape[1] - 1)]
     ax = style.axes(ax, 6.4, 3.8)
     ax.axhline(0, color=style.FAINT, lw=1)

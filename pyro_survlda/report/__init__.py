@@ -1,4 +1,4 @@
-"""One offline page about a fitted model, written from its public calls."""
+"""One offline page about a fitted result."""
 
 from pyro_survlda.report.page import write_report
 

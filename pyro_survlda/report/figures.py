@@ -21,12 +21,12 @@ class Image:
     width: int
 
 
-def embed(plot: Callable[..., Any], model: Any, **options: Any) -> Image:
+def embed(plot: Callable[..., Any], result: Any, **options: Any) -> Image:
     """Draw without pyplot or the user's style. As an image, an SVG can run and fetch nothing."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure()
-        plot(model, figure, **options)
+        plot(result, figure, **options)
         drawing = io.BytesIO()
         figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
     encoded = base64.b64encode(drawing.getvalue()).decode()

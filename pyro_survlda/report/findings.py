@@ -1,15 +1,14 @@
 """The figures that the report states. All are aggregates, and each list has a bounded length."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyro_survlda.plots.rows import telling_first
-from pyro_survlda.plots.style import REACH_95
-
-if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
+from pyro_survlda.plots.style import Z_95
+from pyro_survlda.results import attributes, summaries
+from pyro_survlda.results.result import Result
 
 FEWEST_SUBJECTS = 10  # a smaller group's curve or words would all but show its members
 MOST_LISTED = 100
@@ -28,12 +27,12 @@ _USES = {
 }
 
 
-def saved_accuracy(model: "SurvLDA") -> dict[str, float]:
+def saved_accuracy(result: Result) -> dict[str, float]:
     """The first row of `compare_with_cox`, from what a model file holds."""
-    results = model.cv_results_
+    results = result.cv_results.copy()
     error = results.loc[results["chosen"], "concordance_se"].item()
-    margin = REACH_95 * 2**0.5 * error  # the folds share training data, which doubles the variance
-    estimate = model.cv_concordance_
+    margin = Z_95 * 2**0.5 * error  # the folds share training data, which doubles the variance
+    estimate = result.cv_concordance
     return {
         "concordance": estimate,
         "lower": float(np.clip(estimate - margin, 0, 1)),
@@ -41,9 +40,9 @@ def saved_accuracy(model: "SurvLDA") -> dict[str, float]:
     }
 
 
-def columns(model: "SurvLDA") -> dict[str, Any]:
+def columns(result: Result) -> dict[str, Any]:
     """The columns by use, those left out by reason, and the strongest of those in use."""
-    table = model.columns_
+    table = attributes.columns(result)
     left_out = table["use"] == "left out"
     used = table[~left_out]
     # Suspected leaks come first, so that a long list never hides them.
@@ -60,14 +59,14 @@ def columns(model: "SurvLDA") -> dict[str, Any]:
     }
 
 
-def topics(model: "SurvLDA") -> list[dict[str, Any]]:
+def topics(result: Result) -> list[dict[str, Any]]:
     """`summary`'s rows from the highest risk down, each with its top words."""
-    words = telling_first(model.top_words())
+    words = telling_first(summaries.top_words(result))
     words = words[words["relative_frequency"] > 1]
-    rows = records(model.summary())[::-1]
+    rows = records(summaries.summary(result))[::-1]
     for row in rows:
         row["words"] = words[words["topic"] == row["name"]].to_dict("records")
-        smaller_side = min(row["n_dominant"], model.n_subjects_ - row["n_dominant"])
+        smaller_side = min(row["n_dominant"], result.n_subjects - row["n_dominant"])
         row["has_shares"] = smaller_side >= FEWEST_SUBJECTS
     return rows
 

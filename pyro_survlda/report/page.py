@@ -2,71 +2,72 @@
 
 import os
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
 
 from pyro_survlda import plots
 from pyro_survlda.atomic import atomic_path
+from pyro_survlda.components import name_of
 from pyro_survlda.plots import style, text
 from pyro_survlda.report import findings
 from pyro_survlda.report.figures import embed
-
-if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
+from pyro_survlda.results import attributes, checks, summaries
+from pyro_survlda.results.result import Result
 
 _GRID_STEPS, _RISK_GROUPS = 200, 4
 
 
-def write_report(model: "SurvLDA", path: str | os.PathLike[str]) -> None:
+def write_report(result: Result, path: str | os.PathLike[str]) -> None:
     with atomic_path(path) as scratch:
-        parts = _about_model(model)
-        if hasattr(model, "training_outcomes_"):
-            parts |= _about_subjects(model)
+        parts = _about_model(result)
+        if result.record is not None:
+            parts |= _about_subjects(result)
         else:
-            parts |= {"has_subjects": False, "accuracy": findings.saved_accuracy(model)}
+            parts |= {"has_subjects": False, "accuracy": findings.saved_accuracy(result)}
         scratch.write_text(_template().render(parts), encoding="utf-8")
 
 
-def _about_model(model: "SurvLDA") -> dict[str, Any]:
-    parameters = model.get_params(deep=False)
-    components = [parameters[name] for name in ("topics", "survival")]
+def _about_model(result: Result) -> dict[str, Any]:
     return {
-        "n_subjects": model.n_subjects_,
-        "n_events": model.n_events_,
-        "n_words": len(model.vocabulary_),
-        "n_settings": len(model.cv_results_),
-        "eta": model.eta_,
-        "penalty": model.penalty_,
-        "components": [c if isinstance(c, str) else type(c).__name__ for c in components],
-        "columns": findings.columns(model),
-        "topics": findings.topics(model),
-        "adjustments": findings.records(model.adjustment_summary()),
-        "heatmap": embed(plots.plot_topics, model),
+        "n_subjects": result.n_subjects,
+        "n_events": result.n_events,
+        "n_words": len(attributes.vocabulary(result)),
+        "n_settings": len(result.cv_results),
+        "eta": result.eta,
+        "penalty": result.penalty,
+        "components": [
+            name_of(part) or type(part).__name__
+            for part in (result.model.topics, result.model.survival)
+        ],
+        "columns": findings.columns(result),
+        "topics": findings.topics(result),
+        "adjustments": findings.records(summaries.adjustment_summary(result)),
+        "heatmap": embed(plots.plot_topics, result),
     }
 
 
-def _about_subjects(model: "SurvLDA") -> dict[str, Any]:
-    outcomes, fewest = model.training_outcomes_, findings.FEWEST_SUBJECTS
+def _about_subjects(result: Result) -> dict[str, Any]:
+    outcomes, fewest = attributes.training_outcomes(result), findings.FEWEST_SUBJECTS
     times = outcomes["time"].to_numpy()
-    comparison = findings.records(model.compare_with_cox())
+    comparison = findings.records(checks.compare_with_cox(result))
     parts: dict[str, Any] = {
         "has_subjects": True,
         "quartiles": np.quantile(times, [0.25, 0.5, 0.75]),
         "design": [name for name in ("entry", "weight", "stratum") if name in outcomes],
         "accuracy": comparison[0],
         "comparison": comparison,
-        "hazards": findings.records(model.check_proportional_hazards()),
+        "hazards": findings.records(checks.check_proportional_hazards(result)),
         "calibration": None,
         "curves": None,
     }
     if n_groups := min(_RISK_GROUPS, len(times) // fewest):
-        parts["calibration"] = embed(plots.plot_calibration, model, n_groups=n_groups)
-    if model.summary()["n_dominant"].max() >= fewest:
+        parts["calibration"] = embed(plots.plot_calibration, result, n_groups=n_groups)
+    if summaries.summary(result)["n_dominant"].max() >= fewest:
         # The curves are read on a grid, and stop while several subjects are still followed.
         grid = np.linspace(0, np.sort(times)[-fewest // 2], _GRID_STEPS + 1)
-        parts["curves"] = embed(plots.plot_km, model, fewest=fewest, grid=grid)
+        parts["curves"] = embed(plots.plot_km, result, fewest=fewest, grid=grid)
     return parts
 
 

@@ -7,16 +7,15 @@ import pandas as pd
 import torch
 from torch.nn.functional import pad
 
+from pyro_survlda.arguments import normal_quantile, whole_number
 from pyro_survlda.diagnostics.plain_cox import cross_validated_risks
 from pyro_survlda.diagnostics.proportional_hazards import trend_statistics
 from pyro_survlda.errors import InputError
-from pyro_survlda.estimator.fitted import Fitted
-from pyro_survlda.estimator.options import whole_number
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.problem import N_FOLDS
 from pyro_survlda.metrics.concordance import risk_influence
 from pyro_survlda.metrics.kaplan_meier import kaplan_meier
-from pyro_survlda.results.predictions import normal_quantile
+from pyro_survlda.results.result import Result
 from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 _CHUNK_CELLS = 2**20
@@ -25,121 +24,122 @@ _ENTRY_STEPS = 100
 _SHARED_TRAINING = 2**0.5
 
 
-class Checks(Fitted):
-    """Checks on the training subjects, so not for a loaded model."""
+def check_proportional_hazards(result: Result) -> pd.DataFrame:
+    """A row per topic: `test_statistic` and `p`, small where its effect changes with time.
 
-    def check_proportional_hazards(self) -> pd.DataFrame:
-        """A row per topic: `test_statistic` and `p`, small where its effect changes with time.
+    This is Grambsch and Therneau's test on ranked times, as in lifelines, for a Cox model on
+    the out-of-fold weights with the strata and adjusting terms. A topic's effect is that of
+    more of it, the others shrinking in proportion. `p` is not corrected for several topics.
+    """
+    cohort, weights = result.training.cohort, torch.tensor(result.training.weights)
+    # Weights sum to 1, so the last topic is left out as the reference.
+    contrasts = torch.eye(len(result.names)) - torch.tensor(result.figures.mean_weight)
+    contrasts, covariates = contrasts[:, :-1], weights[:, :-1]
+    if cohort.adjusters is not None:
+        covariates = torch.cat([covariates, cohort.adjusters], 1)
+        contrasts = pad(contrasts, (0, cohort.adjusters.shape[1]))
+    with one_thread():
+        statistic = trend_statistics(covariates, cohort, contrasts)
+    p = torch.erfc((statistic / 2).sqrt())
+    return pd.DataFrame({"test_statistic": statistic.numpy(), "p": p.numpy()}, result.topics)
 
-        This is Grambsch and Therneau's test on ranked times, as in lifelines, for a Cox model on
-        the out-of-fold weights with the strata and adjusting terms. A topic's effect is that of
-        more of it, the others shrinking in proportion. `p` is not corrected for several topics.
-        """
-        cohort, weights = self._training.cohort, torch.tensor(self._training.weights)
-        # Weights sum to 1, so the last topic is left out as the reference.
-        contrasts = torch.eye(self.n_topics_) - torch.tensor(self._result.figures.mean_weight)
-        contrasts, covariates = contrasts[:, :-1], weights[:, :-1]
-        if cohort.adjusters is not None:
-            covariates = torch.cat([covariates, cohort.adjusters], 1)
-            contrasts = pad(contrasts, (0, cohort.adjusters.shape[1]))
-        with one_thread():
-            statistic = trend_statistics(covariates, cohort, contrasts)
-        p = torch.erfc((statistic / 2).sqrt())
-        return pd.DataFrame({"test_statistic": statistic.numpy(), "p": p.numpy()}, self._topics)
 
-    def check_calibration(
-        self, n_groups: int = 4, times: Any = None, prob: float = 0.95
-    ) -> pd.DataFrame:
-        """Predicted against Kaplan-Meier survival, in equal groups of rising out-of-fold risk.
+def check_calibration(
+    result: Result, n_groups: int = 4, times: Any = None, prob: float = 0.95
+) -> pd.DataFrame:
+    """Predicted against Kaplan-Meier survival, in equal groups of rising out-of-fold risk.
 
-        `times` defaults to the deciles of the training event times.
+    `times` defaults to the deciles of the training event times.
 
-        Returns
-        -------
-        Rows of `group` (from 1), its size `n`, `time`, the mean `predicted` survival, and the
-        `observed` survival with its `lower` and `upper` limit, which are NaN past the group's
-        follow-up.
-        """
-        record, reach = self._training, normal_quantile(prob)
-        if whole_number("n_groups", n_groups, 1) > len(record.risk):
-            raise InputError(f"n_groups is {n_groups}, but there are {len(record.risk)} subjects.")
-        deciles = np.unique(self._model.layout.time_grid.numpy()[:9])
-        grid = read_numbers("times", np.array(deciles if times is None else times, ndmin=1))
-        if not len(grid) or (grid < 0).any():
-            raise InputError(f"times must be one or more numbers, none negative; got {times!r}.")
-        cuts = np.quantile(record.risk, np.arange(1, n_groups) / n_groups)
-        groups = np.unique(np.searchsorted(cuts, record.risk), return_inverse=True)[1]
-        outcomes, tables = self._outcomes_by_fold(), []
-        for group in range(groups.max() + 1):
-            rows = np.flatnonzero(groups == group)
-            observed, lower, upper = kaplan_meier(outcomes[rows], grid, reach)
-            table = {"group": group + 1, "n": len(rows), "time": grid}
-            table["predicted"] = self._expected_curve(rows, outcomes.start[rows], grid)
-            table |= {"observed": observed, "lower": lower, "upper": upper}
-            tables.append(pd.DataFrame(table))
-        return pd.concat(tables, ignore_index=True)
+    Returns
+    -------
+    Rows of `group` (from 1), its size `n`, `time`, the mean `predicted` survival, and the
+    `observed` survival with its `lower` and `upper` limit, which are NaN past the group's
+    follow-up.
+    """
+    record, z = result.training, normal_quantile(prob)
+    if whole_number("n_groups", n_groups, 1) > len(record.risk):
+        raise InputError(f"n_groups is {n_groups}, but there are {len(record.risk)} subjects.")
+    deciles = np.unique(result.model.layout.time_grid.numpy()[:9])
+    grid = read_numbers("times", np.array(deciles if times is None else times, ndmin=1))
+    if not len(grid) or (grid < 0).any():
+        raise InputError(f"times must be one or more numbers, none negative; got {times!r}.")
+    cuts = np.quantile(record.risk, np.arange(1, n_groups) / n_groups)
+    groups = np.unique(np.searchsorted(cuts, record.risk), return_inverse=True)[1]
+    outcomes, tables = _outcomes_by_fold(result), []
+    for group in range(groups.max() + 1):
+        rows = np.flatnonzero(groups == group)
+        observed, lower, upper = kaplan_meier(outcomes[rows], grid, z)
+        table = {"group": group + 1, "n": len(rows), "time": grid}
+        table["predicted"] = _expected_curve(result, rows, outcomes.start[rows], grid)
+        table |= {"observed": observed, "lower": lower, "upper": upper}
+        tables.append(pd.DataFrame(table))
+    return pd.concat(tables, ignore_index=True)
 
-    def compare_with_cox(self, prob: float = 0.95) -> pd.DataFrame:
-        """The cross-validated concordance beside that of a ridge Cox model without topics.
 
-        The Cox model has the same features, adjusting terms, strata and folds.
+def compare_with_cox(result: Result, prob: float = 0.95) -> pd.DataFrame:
+    """The cross-validated concordance beside that of a ridge Cox model without topics.
 
-        Returns
-        -------
-        `concordance`, `lower` and `upper` for "SurvLDA" (which is `cv_concordance_`), "penalised
-        Cox" and their paired "difference".
-        """
-        record, reach = self._training, normal_quantile(prob) * _SHARED_TRAINING
-        plain = cross_validated_risks(record.cohort, torch.tensor(record.folds), self._result.seed)
-        outcomes, rows = self._outcomes_by_fold(), record.scored
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ours = risk_influence(outcomes[rows], record.risk[rows])[1]
-            concordance, theirs = risk_influence(outcomes[rows], plain.double().numpy()[rows])
-        estimate = np.array([self.cv_concordance_, concordance, self.cv_concordance_ - concordance])
-        margin = reach * np.linalg.norm([ours, theirs, ours - theirs], axis=1)
-        lower, upper = np.clip([estimate - margin, estimate + margin], [0, 0, -1], 1)
-        return pd.DataFrame(
-            {"concordance": estimate, "lower": lower, "upper": upper},
-            pd.Index(["SurvLDA", "penalised Cox", "difference"], name="model"),
-        )
+    The Cox model has the same features, adjusting terms, strata and folds.
 
-    def _outcomes_by_fold(self) -> Outcomes:
-        """Each fold is a stratum, since risks from different fits need not share a scale."""
-        cohort, strata = self._training.cohort, self._training.folds
-        if cohort.strata is not None:
-            strata = strata + N_FOLDS * cohort.strata.numpy()
-        known = cohort.outcomes
-        return Outcomes.read(
-            known.time, known.event, known.entry, strata, cohort.subject_weights[0]
-        )
+    Returns
+    -------
+    `concordance`, `lower` and `upper` for "SurvLDA" (which is `cv_concordance_`), "penalised
+    Cox" and their paired "difference".
+    """
+    record, z = result.training, normal_quantile(prob) * _SHARED_TRAINING
+    plain = cross_validated_risks(record.cohort, torch.tensor(record.folds), result.seed)
+    outcomes, rows = _outcomes_by_fold(result), record.scored
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ours = risk_influence(outcomes[rows], record.risk[rows])[1]
+        concordance, theirs = risk_influence(outcomes[rows], plain.double().numpy()[rows])
+    estimate = np.array([result.cv_concordance, concordance, result.cv_concordance - concordance])
+    margin = z * np.linalg.norm([ours, theirs, ours - theirs], axis=1)
+    lower, upper = np.clip([estimate - margin, estimate + margin], [0, 0, -1], 1)
+    return pd.DataFrame(
+        {"concordance": estimate, "lower": lower, "upper": upper},
+        pd.Index(["SurvLDA", "penalised Cox", "difference"], name="model"),
+    )
 
-    def _expected_curve(self, rows: np.ndarray, entry: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """What Kaplan-Meier estimates in these subjects if the model is right.
 
-        Without delayed entry it is the mean of their curves. With it, each subject joins the mean
-        on entering, so it is a product over short intervals of the share expected to last.
-        """
-        record, model = self._training, self._model
-        late = entry[entry > 0]
-        joins = np.quantile(late, np.linspace(0, 1, _ENTRY_STEPS)) if len(late) else []
-        grid = torch.tensor(np.union1d(times, joins))
-        joined = torch.searchsorted(grid, torch.tensor(entry), right=True)[:, None]
-        weights, counted = torch.from_numpy(record.weights), record.cohort.subject_weights[0]
-        starting, lasting = torch.zeros_like(grid), torch.zeros_like(grid)
-        size = max(16, _CHUNK_CELLS // len(grid))
-        with one_thread(), torch.no_grad():
-            for part, first in zip(torch.tensor(rows).split(size), joined.split(size), strict=True):
-                hazard = model.survival.cumulative_hazard(
-                    self._result.sites,
-                    weights[None, part],
-                    record.cohort.take(part),
-                    model.layout,
-                    grid,
-                )
-                hazard = pad(hazard[0].clamp(max=1e300), (1, 0))
-                alive = (hazard.gather(1, first) - hazard).clamp(max=0).exp()
-                present = counted[part, None] * (first <= torch.arange(len(grid)))
-                starting += (present * alive[:, :-1]).sum(0)
-                lasting += (present * alive[:, 1:]).sum(0)
-        curve = (lasting / starting).nan_to_num(1.0).cumprod(0)
-        return curve.numpy()[np.searchsorted(grid.numpy(), times)]
+def _outcomes_by_fold(result: Result) -> Outcomes:
+    """Each fold is a stratum, since risks from different fits need not share a scale."""
+    cohort, strata = result.training.cohort, result.training.folds
+    if cohort.strata is not None:
+        strata = strata + N_FOLDS * cohort.strata.numpy()
+    known = cohort.outcomes
+    return Outcomes.read(known.time, known.event, known.entry, strata, cohort.subject_weights[0])
+
+
+def _expected_curve(
+    result: Result, rows: np.ndarray, entry: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """What Kaplan-Meier estimates in these subjects if the model is right.
+
+    Without delayed entry it is the mean of their curves. With it, each subject joins the mean
+    on entering, so it is a product over short intervals of the share expected to last.
+    """
+    record, model = result.training, result.model
+    late = entry[entry > 0]
+    joins = np.quantile(late, np.linspace(0, 1, _ENTRY_STEPS)) if len(late) else []
+    grid = torch.tensor(np.union1d(times, joins))
+    joined = torch.searchsorted(grid, torch.tensor(entry), right=True)[:, None]
+    weights, case_weights = torch.from_numpy(record.weights), record.cohort.subject_weights[0]
+    starting, lasting = torch.zeros_like(grid), torch.zeros_like(grid)
+    size = max(16, _CHUNK_CELLS // len(grid))
+    with one_thread(), torch.no_grad():
+        for part, first in zip(torch.tensor(rows).split(size), joined.split(size), strict=True):
+            hazard = model.survival.cumulative_hazard(
+                result.sites,
+                weights[None, part],
+                record.cohort.take(part),
+                model.layout,
+                grid,
+            )
+            hazard = pad(hazard[0].clamp(max=1e300), (1, 0))
+            alive = (hazard.gather(1, first) - hazard).clamp(max=0).exp()
+            present = case_weights[part, None] * (first <= torch.arange(len(grid)))
+            starting += (present * alive[:, :-1]).sum(0)
+            lasting += (present * alive[:, 1:]).sum(0)
+    curve = (lasting / starting).nan_to_num(1.0).cumprod(0)
+    return curve.numpy()[np.searchsorted(grid.numpy(), times)]

@@ -22,7 +22,7 @@ from pyro_survlda.data.labels import (
 )
 from pyro_survlda.data.outcome_columns import OutcomeSpec, TableOutcomes, read_outcomes
 from pyro_survlda.data.words.documents import Documents
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.relevance import crowding_columns
 from pyro_survlda.tensors import Cohort, Features, FollowUp
@@ -95,10 +95,18 @@ class Inputs:
             labels = as_list(options[option])
             require_columns(labels, column_labels(table), option)
             if clash := [label for label in labels if label in outcomes.source_columns]:
-                raise InputError(f"{option} names {quote(clash)}, which is part of the outcome.")
+                raise InputError(
+                    Option(option), f" names {quote(clash)}, which is part of the outcome."
+                )
             reserved = dict.fromkeys(labels, option) | reserved
         if both := set(as_list(options["strata"])) & set(as_list(options["adjust_for"])):
-            raise InputError(f"{quote(both)} is in both strata and adjust_for; choose one.")
+            raise InputError(
+                f"{quote(both)} is in both ",
+                Option("strata"),
+                " and ",
+                Option("adjust_for"),
+                "; choose one.",
+            )
 
         words = WordEncoder(**{name: options[name] for name in _WORD_OPTIONS})
         documents = words.fit_read(table, outcomes, reserved)

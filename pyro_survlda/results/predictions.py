@@ -1,7 +1,6 @@
-"""Topic weights, risks and curves for new subjects."""
+"""Topic weights, risks and curves for new subjects, whose columns are matched by name."""
 
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -9,176 +8,173 @@ import pandas as pd
 import torch
 
 from pyro_survlda import metrics
+from pyro_survlda.arguments import normal_quantile
 from pyro_survlda.data.labels import as_list, select_columns
 from pyro_survlda.errors import InputError
-from pyro_survlda.estimator.fitted import Fitted
-from pyro_survlda.estimator.limits import require_room_for_result
-from pyro_survlda.metrics.inputs import check_prob
 from pyro_survlda.results.inputs import Subjects
+from pyro_survlda.results.limits import require_room_for_result
+from pyro_survlda.results.result import Result
 from pyro_survlda.risk.outcomes import Outcomes
 
 
-def normal_quantile(prob: float) -> float:
-    """How many standard deviations a central interval of this probability reaches."""
-    check_prob(prob)
-    return NormalDist().inv_cdf((1 + prob) / 2)
+def transform(result: Result, X: Any) -> pd.DataFrame:
+    """Each subject's topic weights: subjects x topics, with rows that sum to 1."""
+    subjects = result.inputs.read(X)
+    found = np.empty((len(result.names), len(subjects)))
+    for rows, _, weights in result.chunks(subjects):
+        found[:, rows] = weights[0].T.numpy()
+    return pd.DataFrame(found.T, subjects.index, result.topics, copy=False)
 
 
-class Predictions(Fitted):
-    """Calls on new rows. Columns are matched by name, and others are ignored."""
+def predict(result: Result, X: Any) -> np.ndarray:
+    """Risks against the average training subject; higher means an earlier event.
 
-    def transform(self, X: Any) -> pd.DataFrame:
-        """Each subject's topic weights: subjects x topics, with rows that sum to 1."""
-        subjects = self._result.inputs.read(X)
-        result = np.empty((self.n_topics_, len(subjects)))
-        for rows, _, weights in self._chunks(subjects):
-            result[:, rows] = weights[0].T.numpy()
-        return pd.DataFrame(result.T, subjects.index, self._topics, copy=False)
+    For Cox this is the log hazard ratio.
+    """
+    return _risks(result, result.inputs.read(X))
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Risks against the average training subject; higher means an earlier event.
 
-        For Cox this is the log hazard ratio.
-        """
-        return self._risks(self._result.inputs.read(X))
+def predict_cumulative_hazard(result: Result, X: Any, times: Any = None) -> pd.DataFrame:
+    """Times x subjects. `times` defaults to at most 200 of the training event times."""
+    return _curves(result, result.inputs.read(X), times, as_survival=False)
 
-    def predict_cumulative_hazard(self, X: Any, times: Any = None) -> pd.DataFrame:
-        """Times x subjects. `times` defaults to at most 200 of the training event times."""
-        return self._curves(self._result.inputs.read(X), times, as_survival=False)
 
-    def predict_survival_function(self, X: Any, times: Any = None) -> pd.DataFrame:
-        """Times x subjects. `times` defaults to at most 200 of the training event times."""
-        return self._curves(self._result.inputs.read(X), times, as_survival=True)
+def predict_survival_function(result: Result, X: Any, times: Any = None) -> pd.DataFrame:
+    """Times x subjects. `times` defaults to at most 200 of the training event times."""
+    return _curves(result, result.inputs.read(X), times, as_survival=True)
 
-    def predict_survival_interval(
-        self, X: Any, times: Any = None, prob: float = 0.95
-    ) -> pd.DataFrame:
-        """Curves with pointwise bands, as rows of `subject`, `time`, `survival`, `lower`, `upper`.
 
-        The bands carry the uncertainty of the coefficients and of the baseline.
-        """
-        result, survival, layout = self._result, self._model.survival, self._model.layout
-        subjects, reach = result.inputs.read(X), normal_quantile(prob)
-        grid = self._grid(subjects, times, n_values=5)
-        sites = result.survival.sites | result.spread_baseline
-        bands = np.empty((3, len(subjects), len(grid)))
-        for rows, cohort, weights in self._chunks(subjects, len(grid) * len(sites["beta"])):
-            hazard = survival.cumulative_hazard(sites, weights, cohort, layout, grid)
-            moves = result.survival.displacements(hazard.clamp(1e-300, 1e300).log())
-            variance = moves.square().sum(0) + survival.baseline_variance(sites, cohort, grid)
-            factor = (reach * variance.sqrt()).clamp(max=500).exp()
-            hazards = torch.stack([hazard[0], hazard[0] * factor, hazard[0] / factor])
-            bands[:, rows] = (-hazards).exp().numpy()
-        values = dict(zip(("survival", "lower", "upper"), map(np.ravel, bands), strict=True))
-        subject = subjects.index.to_flat_index().repeat(len(grid))
-        time = np.tile(grid.numpy(), len(subjects))
-        return pd.DataFrame({"subject": subject, "time": time, **values}, copy=False)
+def predict_survival_interval(
+    result: Result, X: Any, times: Any = None, prob: float = 0.95
+) -> pd.DataFrame:
+    """Curves with pointwise bands, as rows of `subject`, `time`, `survival`, `lower`, `upper`.
 
-    def predict_cumulative_incidence(
-        self, X: Any, times: Any = None, cause: Any = None
-    ) -> pd.DataFrame:
-        """Times x subjects: the probability of having had the event, despite competing ones.
+    The bands carry the uncertainty of the coefficients and of the baseline.
+    """
+    survival, layout = result.model.survival, result.model.layout
+    subjects, z = result.inputs.read(X), normal_quantile(prob)
+    grid = _grid(result, subjects, times, n_values=5)
+    sites = result.survival.sites | result.spread_baseline
+    bands = np.empty((3, len(subjects), len(grid)))
+    for rows, cohort, weights in result.chunks(subjects, len(grid) * len(sites["beta"])):
+        hazard = survival.cumulative_hazard(sites, weights, cohort, layout, grid)
+        moves = result.survival.displacements(hazard.clamp(1e-300, 1e300).log())
+        variance = moves.square().sum(0) + survival.baseline_variance(sites, cohort, grid)
+        factor = (z * variance.sqrt()).clamp(max=500).exp()
+        hazards = torch.stack([hazard[0], hazard[0] * factor, hazard[0] / factor])
+        bands[:, rows] = (-hazards).exp().numpy()
+    values = dict(zip(("survival", "lower", "upper"), map(np.ravel, bands), strict=True))
+    subject = subjects.index.to_flat_index().repeat(len(grid))
+    time = np.tile(grid.numpy(), len(subjects))
+    return pd.DataFrame({"subject": subject, "time": time, **values}, copy=False)
 
-        `cause` is one of the `competing_value`s given to `fit`, or None for the event itself.
-        """
-        result, model = self._result, self._model
-        causes = [None, *as_list(result.inputs.spec.competing_value)]
-        if cause not in causes:
-            raise InputError(f"cause must be one of {causes}; got {cause!r}.")
-        subjects = result.inputs.read(X)
-        grid = self._grid(subjects, times)
-        curves = np.empty((len(subjects), len(grid)))
-        for rows, cohort, weights in self._chunks(subjects, 10 * len(grid)):
-            found = model.survival.cumulative_incidence(
-                result.sites, weights, cohort, model.layout, grid
-            )
-            curves[rows] = found[0, causes.index(cause)].numpy()
-        return pd.DataFrame(
-            curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False
+
+def predict_cumulative_incidence(
+    result: Result, X: Any, times: Any = None, cause: Any = None
+) -> pd.DataFrame:
+    """Times x subjects: the probability of having had the event, despite competing ones.
+
+    `cause` is one of the `competing_value`s given to `fit`, or None for the event itself.
+    """
+    model = result.model
+    causes = [None, *as_list(result.inputs.spec.competing_value)]
+    if cause not in causes:
+        raise InputError(f"cause must be one of {causes}; got {cause!r}.")
+    subjects = result.inputs.read(X)
+    grid = _grid(result, subjects, times)
+    curves = np.empty((len(subjects), len(grid)))
+    for rows, cohort, weights in result.chunks(subjects, 10 * len(grid)):
+        found = model.survival.cumulative_incidence(
+            result.sites, weights, cohort, model.layout, grid
         )
+        curves[rows] = found[0, causes.index(cause)].numpy()
+    return pd.DataFrame(curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False)
 
-    def predict_median(self, X: Any) -> pd.Series:
-        """The first time at which survival is one half or less; `inf` where it stays above."""
-        result, model = self._result, self._model
-        subjects = result.inputs.read(X)
-        subjects.require_known_strata()
-        medians = np.empty(len(subjects))
-        for rows, cohort, weights in self._chunks(subjects, 320):
-            medians[rows] = model.survival.median(
-                result.sites, weights, cohort, model.layout
-            ).numpy()
-        return pd.Series(medians, subjects.index, name="median")
 
-    def predict_words(self, X: Any) -> pd.DataFrame:
-        """Subjects x words: each subject's word probabilities."""
-        subjects, words = self._result.inputs.read(X), self._words
-        require_room_for_result(len(subjects), len(words), "words")
-        sites, result = self._result.guide.estimates(), np.empty((len(subjects), len(words)))
-        sites = {name: value.double() for name, value in sites.items()}
-        for rows, cohort, weights in self._chunks(subjects, len(words)):
-            content = None if cohort.content is None else cohort.content.double()
-            chunk = replace(cohort, content=content)
-            result[rows] = self._model.words(sites, weights, chunk).probs[0].numpy()
-        return pd.DataFrame(result, subjects.index, words, copy=False)
+def predict_median(result: Result, X: Any) -> pd.Series:
+    """The first time at which survival is one half or less; `inf` where it stays above."""
+    model = result.model
+    subjects = result.inputs.read(X)
+    subjects.require_known_strata()
+    medians = np.empty(len(subjects))
+    for rows, cohort, weights in result.chunks(subjects, 320):
+        medians[rows] = model.survival.median(result.sites, weights, cohort, model.layout).numpy()
+    return pd.Series(medians, subjects.index, name="median")
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Harrell's concordance, within strata if the model has them."""
-        subjects, outcomes = self._result.inputs.read_with_outcomes(X, y)
-        return metrics.harrell_concordance(
-            outcomes.time, outcomes.event, self._risks(subjects), **_design(subjects, outcomes)
-        )
 
-    def evaluate(
-        self, X: Any, y: Any = None, *, times: Any = None, compare: Any = None
-    ) -> pd.DataFrame:
-        """Validate on new subjects: rows of `metric`, `time`, `estimate`, `lower` and `upper`.
+def predict_words(result: Result, X: Any) -> pd.DataFrame:
+    """Subjects x words: each subject's word probabilities."""
+    subjects, words = result.inputs.read(X), result.words
+    require_room_for_result(len(subjects), len(words), "words")
+    sites, found = result.guide.estimates(), np.empty((len(subjects), len(words)))
+    sites = {name: value.double() for name, value in sites.items()}
+    for rows, cohort, weights in result.chunks(subjects, len(words)):
+        content = None if cohort.content is None else cohort.content.double()
+        chunk = replace(cohort, content=content)
+        found[rows] = result.model.words(sites, weights, chunk).probs[0].numpy()
+    return pd.DataFrame(found, subjects.index, words, copy=False)
 
-        Parameters
-        ----------
-        times : when to compute the Brier score; by default the deciles of the training event times.
-        compare : an existing score (higher is earlier) to set against the model's: a column of
-            `X`, a series with `X`'s index, or an array in `X`'s order. It may have gaps.
-        """
-        subjects, outcomes = self._result.inputs.read_with_outcomes(X, y)
-        grid = self._model.layout.time_grid.numpy()[:9] if times is None else times
-        curves = self._curves(subjects, grid, as_survival=True)
-        return metrics.evaluate_predictions(
-            outcomes.time,
-            outcomes.event,
-            self._risks(subjects),
-            curves[~curves.index.duplicated()].sort_index(),
-            compare=None if compare is None else _existing_score(X, compare)[outcomes.rows],
-            **_design(subjects, outcomes),
-        )
 
-    def _risks(self, subjects: Subjects) -> np.ndarray:
-        risks, sites = np.empty(len(subjects)), self._result.sites
-        for rows, cohort, weights in self._chunks(subjects):
-            risks[rows] = self._model.survival.risk(sites, weights, cohort)[0].numpy()
-        return risks - self._result.mean_risk
+def score(result: Result, X: Any, y: Any = None) -> float:
+    """Harrell's concordance, within strata if the model has them."""
+    subjects, outcomes = result.inputs.read_with_outcomes(X, y)
+    return metrics.harrell_concordance(
+        outcomes.time, outcomes.event, _risks(result, subjects), **_design(subjects, outcomes)
+    )
 
-    def _curves(self, subjects: Subjects, times: Any, as_survival: bool) -> pd.DataFrame:
-        model, sites, grid = self._model, self._result.sites, self._grid(subjects, times)
-        curves = np.empty((len(subjects), len(grid)))
-        for rows, cohort, weights in self._chunks(subjects, 2 * len(grid)):
-            hazard = model.survival.cumulative_hazard(sites, weights, cohort, model.layout, grid)[0]
-            curves[rows] = (hazard.neg_().exp_() if as_survival else hazard).numpy()
-        return pd.DataFrame(
-            curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False
-        )
 
-    def _grid(self, subjects: Subjects, times: Any, n_values: int = 1) -> torch.Tensor:
-        subjects.require_known_strata()
-        try:
-            grid = np.atleast_1d(self._result.times if times is None else times)
-            # NumPy would read a date or a time span as a count of nanoseconds.
-            grid = grid.astype(float) if grid.dtype.kind not in "mM" else np.array([np.nan])
-        except (TypeError, ValueError):
-            grid = np.array([np.nan])
-        if grid.ndim != 1 or not len(grid) or not (np.isfinite(grid) & (grid >= 0)).all():
-            raise InputError(f"times must be finite numbers, none negative; got {times!r}.")
-        require_room_for_result(len(subjects), n_values * len(grid), "values")
-        return torch.from_numpy(grid)
+def evaluate(
+    result: Result, X: Any, y: Any = None, *, times: Any = None, compare: Any = None
+) -> pd.DataFrame:
+    """Validate on new subjects: rows of `metric`, `time`, `estimate`, `lower` and `upper`.
+
+    Parameters
+    ----------
+    times : when to compute the Brier score; by default the deciles of the training event times.
+    compare : an existing score (higher is earlier) to set against the model's: a column of
+        `X`, a series with `X`'s index, or an array in `X`'s order. It may have gaps.
+    """
+    subjects, outcomes = result.inputs.read_with_outcomes(X, y)
+    grid = result.model.layout.time_grid.numpy()[:9] if times is None else times
+    curves = _curves(result, subjects, grid, as_survival=True)
+    return metrics.evaluate_predictions(
+        outcomes.time,
+        outcomes.event,
+        _risks(result, subjects),
+        curves[~curves.index.duplicated()].sort_index(),
+        compare=None if compare is None else _existing_score(X, compare)[outcomes.rows],
+        **_design(subjects, outcomes),
+    )
+
+
+def _risks(result: Result, subjects: Subjects) -> np.ndarray:
+    risks, sites = np.empty(len(subjects)), result.sites
+    for rows, cohort, weights in result.chunks(subjects):
+        risks[rows] = result.model.survival.risk(sites, weights, cohort)[0].numpy()
+    return risks - result.mean_risk
+
+
+def _curves(result: Result, subjects: Subjects, times: Any, as_survival: bool) -> pd.DataFrame:
+    model, sites, grid = result.model, result.sites, _grid(result, subjects, times)
+    curves = np.empty((len(subjects), len(grid)))
+    for rows, cohort, weights in result.chunks(subjects, 2 * len(grid)):
+        hazard = model.survival.cumulative_hazard(sites, weights, cohort, model.layout, grid)[0]
+        curves[rows] = (hazard.neg_().exp_() if as_survival else hazard).numpy()
+    return pd.DataFrame(curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False)
+
+
+def _grid(result: Result, subjects: Subjects, times: Any, n_values: int = 1) -> torch.Tensor:
+    subjects.require_known_strata()
+    try:
+        grid = np.atleast_1d(result.times if times is None else times)
+        # NumPy would read a date or a time span as a count of nanoseconds.
+        grid = grid.astype(float) if grid.dtype.kind not in "mM" else np.array([np.nan])
+    except (TypeError, ValueError):
+        grid = np.array([np.nan])
+    if grid.ndim != 1 or not len(grid) or not (np.isfinite(grid) & (grid >= 0)).all():
+        raise InputError(f"times must be finite numbers, none negative; got {times!r}.")
+    require_room_for_result(len(subjects), n_values * len(grid), "values")
+    return torch.from_numpy(grid)
 
 
 def _design(subjects: Subjects, outcomes: Outcomes) -> dict[str, Any]:

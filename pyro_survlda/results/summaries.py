@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from pyro_survlda.arguments import normal_quantile, whole_number
 from pyro_survlda.data.labels import as_list, quote
 from pyro_survlda.errors import InputError
-from pyro_survlda.estimator.fitted import Fitted
-from pyro_survlda.estimator.options import whole_number
-from pyro_survlda.results.predictions import normal_quantile
+from pyro_survlda.results.attributes import topic_words, vocabulary
+from pyro_survlda.results.result import Result
 from pyro_survlda.tensors import Sites
 
 _SAME_WORDS = 0.9  # the correlation at which two topics are duplicates
@@ -20,148 +20,147 @@ _UNUSED_SHARE = 0.2  # of an average topic's part in explaining the words
 _RANKED_WORDS = 10
 
 
-class Summaries(Fitted):
-    def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """A row per topic, in rising risk.
+def summary(result: Result, prob: float = 0.95) -> pd.DataFrame:
+    """A row per topic, in rising risk.
 
-        `coef` is the log hazard ratio of a subject made of that topic alone against the average
-        subject, estimated on out-of-fold weights. Nobody is one topic alone, so `hr` gives the
-        effect of one standard deviation more of the topic, the others shrinking in proportion.
-        `stability` is the share of refits on resampled subjects in which the topic comes back,
-        and `note` flags a topic that is unused or duplicates another.
-        """
-        figures = self._result.figures
-        table = _intervals(figures.coef, np.linalg.norm(figures.coef_spread, axis=1), prob)
-        per_sd = figures.sd_weight / (1 - figures.mean_weight)
-        table |= _ratios(table, per_sd)
-        # Of few words, even the fifth may be rarer in the topic than in the cohort.
-        top = [
-            self._words[[best, *(word for word in rest if ratios[word] > 0)]]
-            for (best, *rest), ratios in zip(
-                self._top_positions(5), self._log_ratios(), strict=True
-            )
-        ]
-        table |= {
-            "mean_weight": figures.mean_weight,
-            "n_dominant": figures.n_dominant,
-            "top_words": [", ".join(map(str, words)) for words in top],
-            "stability": self._result.stability.of_topics.numpy(),
-            "fold_agreement": figures.agreement,
-            "note": self._notes(),
-        }
-        return pd.DataFrame(table, self._topics)
-
-    def top_words(self, n: int = 10) -> pd.DataFrame:
-        """Each topic's `n` words of highest frequency relative to the whole cohort's.
-
-        `share_dominant` and `share_rest` are the shares of training subjects with the word, where
-        the topic has the largest weight and elsewhere. `stability` is the share of refits in which
-        the word is among the topic's top `max(n, 10)`.
-        """
-        positions = self._top_positions(whole_number("n", n, 1))
-        topics, words = np.arange(len(positions)).repeat(positions.shape[1]), positions.ravel()
-        vocabulary, figures = self.vocabulary_.iloc[words], self._result.figures
-        probability = self.topic_words_.to_numpy()[topics, words]
-        stability = self._result.stability.of_words(max(n, _RANKED_WORDS)).numpy()
-        return pd.DataFrame(
-            {
-                "topic": self._topics[topics],
-                "word": vocabulary["word"].to_numpy(),
-                "column": vocabulary["column"].to_numpy(),
-                "relative_frequency": probability / vocabulary["frequency"].to_numpy(),
-                "probability": probability,
-                "share_dominant": figures.share_dominant[topics, words],
-                "share_rest": figures.share_rest[topics, words],
-                "stability": stability[topics, words],
-            }
+    `coef` is the log hazard ratio of a subject made of that topic alone against the average
+    subject, estimated on out-of-fold weights. Nobody is one topic alone, so `hr` gives the
+    effect of one standard deviation more of the topic, the others shrinking in proportion.
+    `stability` is the share of refits on resampled subjects in which the topic comes back,
+    and `note` flags a topic that is unused or duplicates another.
+    """
+    figures = result.figures
+    table = _intervals(figures.coef, np.linalg.norm(figures.coef_spread, axis=1), prob)
+    per_sd = figures.sd_weight / (1 - figures.mean_weight)
+    table |= _ratios(table, per_sd)
+    # Of few words, even the fifth may be rarer in the topic than in the cohort.
+    top = [
+        result.words[[best, *(word for word in rest if ratios[word] > 0)]]
+        for (best, *rest), ratios in zip(
+            _top_positions(result, 5), _log_ratios(result), strict=True
         )
+    ]
+    table |= {
+        "mean_weight": figures.mean_weight,
+        "n_dominant": figures.n_dominant,
+        "top_words": [", ".join(map(str, words)) for words in top],
+        "stability": result.stability.of_topics.numpy(),
+        "fold_agreement": figures.agreement,
+        "note": topic_notes(result),
+    }
+    return pd.DataFrame(table, result.topics)
 
-    def adjustment_summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """A row per term of `adjust_for`, per unit of its own column; empty without any."""
-        result, terms = self._result, []
-        coef = sd = np.empty(0)
-        if adjusters := result.inputs.covariates.get("adjusters"):
-            values, terms = result.survival.sites["adjustment"][:, 0], adjusters.terms
-            coef = values[0].numpy() / adjusters.scale
-            sd = result.survival.displacements(values).norm(dim=0).numpy() / adjusters.scale
-        table = _intervals(coef, sd, prob)
-        return pd.DataFrame(table | _ratios(table, 1.0), pd.Index(terms, name="term"))
 
-    @property
-    def details_(self) -> dict[str, pd.DataFrame | pd.Series]:
-        """What the chosen components learned besides topics and β, such as `"correlation"`."""
-        result, model = self._result, self._model
-        sites = _first_replica(result.guide.estimates())
-        found = model.topics.describe(sites, model.layout)
-        found |= model.survival.describe(_first_replica(result.survival.sites), model.layout)
-        strata = result.inputs.strata
-        labels = {
-            "topic": self._topics,
-            "word": self._words,
-            "stratum": pd.Index(strata.levels if strata else ["all"], name="stratum"),
+def top_words(result: Result, n: int = 10) -> pd.DataFrame:
+    """Each topic's `n` words of highest frequency relative to the whole cohort's.
+
+    `share_dominant` and `share_rest` are the shares of training subjects with the word, where
+    the topic has the largest weight and elsewhere. `stability` is the share of refits in which
+    the word is among the topic's top `max(n, 10)`.
+    """
+    positions = _top_positions(result, whole_number("n", n, 1))
+    topics, words = np.arange(len(positions)).repeat(positions.shape[1]), positions.ravel()
+    entries, figures = vocabulary(result).iloc[words], result.figures
+    probability = topic_words(result).to_numpy()[topics, words]
+    stability = result.stability.of_words(max(n, _RANKED_WORDS)).numpy()
+    return pd.DataFrame(
+        {
+            "topic": result.topics[topics],
+            "word": entries["word"].to_numpy(),
+            "column": entries["column"].to_numpy(),
+            "relative_frequency": probability / entries["frequency"].to_numpy(),
+            "probability": probability,
+            "share_dominant": figures.share_dominant[topics, words],
+            "share_rest": figures.share_rest[topics, words],
+            "stability": stability[topics, words],
         }
-        if prevalence := result.inputs.covariates.get("prevalence"):
-            effects = sites["prevalence_effects"] / torch.tensor(prevalence.scale[:, None])
-            found["prevalence"] = effects - effects.mean(1, keepdim=True), ("prevalence", "topic")
-            labels["prevalence"] = pd.Index(prevalence.terms, name="term")
-        if content := result.inputs.covariates.get("content"):
-            effects = sites["content_effects"] / torch.tensor(content.scale[:, None])
-            found["content"] = effects - effects.mean(1, keepdim=True), ("content", "word")
-            labels["content"] = pd.Index(content.terms, name="term")
-        return {
-            name: (pd.DataFrame if len(axes) == 2 else pd.Series)(
-                values.double().numpy().copy(), *(labels.get(axis) for axis in axes)
-            )
-            for name, (values, axes) in found.items()
-        }
+    )
 
-    def rename_topics(self, names: Any) -> Self:
-        """Name the topics, by a list in their order or a mapping from their present names."""
-        result = self._result
-        if isinstance(names, pd.Series) and names.index.isin(result.names).any():
-            names = names.to_dict()
-        if isinstance(names, Mapping):
-            if unknown := [name for name in names if name not in result.names]:
-                raise InputError(f"There is no topic {quote(unknown)}; there are {result.names}.")
-            names = [names.get(name, name) for name in result.names]
-        names = as_list(names)
-        if not all(isinstance(name, str) and name.strip() for name in names):
-            raise InputError(f"Topic names must be text, and not empty; got {names!r}.")
-        if not len(set(names)) == len(names) == len(result.names):
-            raise InputError(
-                f"Give {len(result.names)} distinct names, one per topic; got {names!r}."
-            )
-        assert self._state is not None
-        self._state = replace(result, names=[str(name) for name in names]), self._state[1]
-        return self
 
-    def _log_ratios(self) -> np.ndarray:
-        """(topics, words): log frequency relative to the cohort's."""
-        logits = self._result.guide.estimates()["topic_logits"][0, 0].double()
-        return (logits.log_softmax(-1) - self._model.layout.background).numpy()
+def adjustment_summary(result: Result, prob: float = 0.95) -> pd.DataFrame:
+    """A row per term of `adjust_for`, per unit of its own column; empty without any."""
+    terms = []
+    coef = sd = np.empty(0)
+    if adjusters := result.inputs.covariates.get("adjusters"):
+        values, terms = result.survival.sites["adjustment"][:, 0], adjusters.terms
+        coef = values[0].numpy() / adjusters.scale
+        sd = result.survival.displacements(values).norm(dim=0).numpy() / adjusters.scale
+    table = _intervals(coef, sd, prob)
+    return pd.DataFrame(table | _ratios(table, 1.0), pd.Index(terms, name="term"))
 
-    def _top_positions(self, n: int) -> np.ndarray:
-        ratios = self._log_ratios()
-        ratios[:, self._model.layout.word_totals.numpy() == 0] = -np.inf
-        return np.argsort(-ratios, axis=1, kind="stable")[:, :n]
 
-    def _notes(self) -> list[str]:
-        figures, names = self._result.figures, self._result.names
-        frequency = self._model.layout.background.exp().numpy()
-        ratios = self._log_ratios()
-        ratios = ratios - figures.mean_weight @ ratios
-        profiles = (ratios - (ratios @ frequency)[:, None]) * np.sqrt(frequency)
-        sizes = np.linalg.norm(profiles, axis=1).clip(min=1e-12)
-        likeness = np.tril(profiles @ profiles.T / np.outer(sizes, sizes), -1)
-        use = (sizes * figures.sd_weight) ** 2
-        matters = abs(figures.coef) > 2 * np.linalg.norm(figures.coef_spread, axis=1)
-        notes = [""] * len(names)
-        for topic in range(len(names)):
-            if likeness[topic].max() > _SAME_WORDS:
-                notes[topic] = f"duplicate of {names[likeness[topic].argmax()]}"
-            elif use[topic] < _UNUSED_SHARE * use.mean() and not matters[topic]:
-                notes[topic] = "unused"
-        return notes
+def details(result: Result) -> dict[str, pd.DataFrame | pd.Series]:
+    """What the chosen components learned besides topics and β, such as `"correlation"`."""
+    model = result.model
+    sites = _first_replica(result.guide.estimates())
+    found = model.topics.describe(sites, model.layout)
+    found |= model.survival.describe(_first_replica(result.survival.sites), model.layout)
+    strata = result.inputs.strata
+    labels = {
+        "topic": result.topics,
+        "word": result.words,
+        "stratum": pd.Index(strata.levels if strata else ["all"], name="stratum"),
+    }
+    if prevalence := result.inputs.covariates.get("prevalence"):
+        effects = sites["prevalence_effects"] / torch.tensor(prevalence.scale[:, None])
+        found["prevalence"] = effects - effects.mean(1, keepdim=True), ("prevalence", "topic")
+        labels["prevalence"] = pd.Index(prevalence.terms, name="term")
+    if content := result.inputs.covariates.get("content"):
+        effects = sites["content_effects"] / torch.tensor(content.scale[:, None])
+        found["content"] = effects - effects.mean(1, keepdim=True), ("content", "word")
+        labels["content"] = pd.Index(content.terms, name="term")
+    return {
+        name: (pd.DataFrame if len(axes) == 2 else pd.Series)(
+            values.double().numpy().copy(), *(labels.get(axis) for axis in axes)
+        )
+        for name, (values, axes) in found.items()
+    }
+
+
+def renamed(result: Result, names: Any) -> Result:
+    if isinstance(names, pd.Series) and names.index.isin(result.names).any():
+        names = names.to_dict()
+    if isinstance(names, Mapping):
+        if unknown := [name for name in names if name not in result.names]:
+            raise InputError(f"There is no topic {quote(unknown)}; there are {result.names}.")
+        names = [names.get(name, name) for name in result.names]
+    names = as_list(names)
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(f"Topic names must be text, and not empty; got {names!r}.")
+    if not len(set(names)) == len(names) == len(result.names):
+        raise InputError(f"Give {len(result.names)} distinct names, one per topic; got {names!r}.")
+    return replace(result, names=[str(name) for name in names])
+
+
+def _log_ratios(result: Result) -> np.ndarray:
+    """(topics, words): log frequency relative to the cohort's."""
+    logits = result.guide.estimates()["topic_logits"][0, 0].double()
+    return (logits.log_softmax(-1) - result.model.layout.background).numpy()
+
+
+def _top_positions(result: Result, n: int) -> np.ndarray:
+    ratios = _log_ratios(result)
+    ratios[:, result.model.layout.word_totals.numpy() == 0] = -np.inf
+    return np.argsort(-ratios, axis=1, kind="stable")[:, :n]
+
+
+def topic_notes(result: Result) -> list[str]:
+    figures, names = result.figures, result.names
+    frequency = result.model.layout.background.exp().numpy()
+    ratios = _log_ratios(result)
+    ratios = ratios - figures.mean_weight @ ratios
+    profiles = (ratios - (ratios @ frequency)[:, None]) * np.sqrt(frequency)
+    sizes = np.linalg.norm(profiles, axis=1).clip(min=1e-12)
+    likeness = np.tril(profiles @ profiles.T / np.outer(sizes, sizes), -1)
+    use = (sizes * figures.sd_weight) ** 2
+    matters = abs(figures.coef) > 2 * np.linalg.norm(figures.coef_spread, axis=1)
+    notes = [""] * len(names)
+    for topic in range(len(names)):
+        if likeness[topic].max() > _SAME_WORDS:
+            notes[topic] = f"duplicate of {names[likeness[topic].argmax()]}"
+        elif use[topic] < _UNUSED_SHARE * use.mean() and not matters[topic]:
+            notes[topic] = "unused"
+    return notes
 
 
 def _intervals(coef: np.ndarray, sd: np.ndarray, prob: float) -> dict[str, Any]:

@@ -95,9 +95,9 @@ class Layout:
         scale = _LOGIT_SCALE * (totals / (totals + _RARE)).sqrt()
         return scale if self.seeds is None else torch.where(self.seeds > 0, _SEED_SCALE, scale)
 
-    def on_cpu(self) -> "Layout":
-        seeds = None if self.seeds is None else self.seeds.cpu()
-        totals, grid = self.word_totals.cpu(), self.time_grid.cpu()
+    def to(self, device: torch.device | str) -> "Layout":
+        seeds = None if self.seeds is None else self.seeds.to(device)
+        totals, grid = self.word_totals.to(device), self.time_grid.to(device)
         return replace(self, word_totals=totals, time_grid=grid, seeds=seeds)
 
     def zeros(self, *shape: int) -> Tensor:

@@ -123,8 +123,8 @@ def test_no_flipped_bit_goes_unnoticed(path):
 def test_a_newer_format_is_called_so(path):
     with safe_open(path, "numpy") as file:
         metadata = file.metadata()
-    save_file(load_file(path), newer := path.with_name("newer"), metadata | {"version": "2"})
-    with pytest.raises(ValueError, match=r"newer format \(version 2\).*Upgrade"):
+    save_file(load_file(path), newer := path.with_name("newer"), metadata | {"version": "9"})
+    with pytest.raises(ValueError, match=r"newer format \(version 9\).*Upgrade"):
         SurvLDA.load(newer)
 
 

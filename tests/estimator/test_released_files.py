@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from pyro_survlda import SurvLDA, simulate
-from pyro_survlda.results.file.container import VERSION
+from pyro_survlda.results.file.migrations import VERSION
 
 FOLDER = Path(__file__).with_name("released")
 SAMPLES = {
@@ -38,10 +38,8 @@ def results(model, rows):
     return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-@pytest.mark.parametrize("name", SAMPLES)
-def test_a_released_file_gives_the_results_that_it_gave(name, version):
-    path = FOLDER / f"v{version}-{name}.survlda"
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.survlda")), ids=lambda path: path.stem)
+def test_a_released_file_gives_the_results_that_it_gave(path):
     model, then = SurvLDA.load(path), json.loads(path.with_suffix(".json").read_text())
     now = results(model, pd.DataFrame(then["rows"]))
     for key, expected in then["results"].items():

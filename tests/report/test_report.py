@@ -105,10 +105,10 @@ def test_is_repeatable_whatever_the_users_style_and_leaves_no_trace(model, page,
 
 
 def test_a_failure_keeps_the_earlier_report(model, tmp_path, monkeypatch):
-    def interrupt(self):
+    def interrupt(result):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(SurvLDA, "compare_with_cox", interrupt)
+    monkeypatch.setattr("pyro_survlda.results.checks.compare_with_cox", interrupt)
     (tmp_path / "report.html").write_text("earlier")
     with pytest.raises(KeyboardInterrupt):
         model.report(tmp_path / "report.html")

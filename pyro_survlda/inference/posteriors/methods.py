@@ -141,24 +141,26 @@ def _resample(request: Request, block: range) -> Draws:
     with isolated(request.seed + 1 + block.start, cohort.device):
         draws = cohort.subject_weights.new_empty(len(block), len(cohort)).exponential_()
     with isolated(request.seed, cohort.device):
-        counted = cohort.subject_weights * draws / draws.mean(1, keepdim=True)
-        eta = counted.new_full((len(block),), float(guide.model.eta))
+        case_weights = cohort.subject_weights * draws / draws.mean(1, keepdim=True)
+        eta = case_weights.new_full((len(block),), float(guide.model.eta))
         replicas = guide.replicas(torch.zeros(len(block), dtype=torch.long), eta, guide.penalty)
         batches = Batches.sized_for(cohort)
-        Training(n_steps=_BOOTSTRAP_STEPS).run(replicas, batches, counted)
+        Training(n_steps=_BOOTSTRAP_STEPS).run(replicas, batches, case_weights)
         if guide.model.eta == 0:
-            fit_survival_afterwards(replicas, torch.arange(len(block)), counted, batches)
+            fit_survival_afterwards(replicas, torch.arange(len(block)), case_weights, batches)
         with torch.no_grad():
-            return _aligned(request, replicas.estimates(), replicas.topic_weights(cohort), counted)
+            return _aligned(
+                request, replicas.estimates(), replicas.topic_weights(cohort), case_weights
+            )
 
 
-def _aligned(request: Request, sites: Sites, weights: Tensor, counted: Tensor) -> Draws:
+def _aligned(request: Request, sites: Sites, weights: Tensor, case_weights: Tensor) -> Draws:
     """Give every draw the fit's topic labels."""
     model = request.guide.model
     sites = dict(sites)
     reference = word_profiles(request.guide.estimates()["topic_logits"][0, 0], model.layout)
     order, _ = match(reference, word_profiles(sites["topic_logits"][:, 0], model.layout))
-    beta = topic_effects(model.survival, sites, weights, counted).gather(1, order)
+    beta = topic_effects(model.survival, sites, weights, case_weights).gather(1, order)
     for name, axes in (topic_axes(model) | {"topic_logits": [-2]}).items():
         for axis in axes:
             shape = [len(order), *[1] * (sites[name].dim() - 1)]

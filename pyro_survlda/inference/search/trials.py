@@ -62,7 +62,7 @@ def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
             problem.model(settings[0].n_topics, 0.0),
             problem.cohort,
             problem.amortizer,
-            worded=problem.worded,
+            has_words=problem.has_words,
         )
         grid = torch.tensor([(s.eta, s.penalty) for s in settings], device=device).float()
         eta, strength = grid.repeat_interleave(size, 0).T

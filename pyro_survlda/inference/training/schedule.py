@@ -28,7 +28,7 @@ class Schedule:
         self._word_gain = -math.inf
         # Every topic's logit of every word needs a few occurrences to learn from.
         layout = guide.model.layout
-        needed = 5 * layout.n_topics * layout.n_words / math.exp(guide.reader.typical_length)
+        needed = 5 * layout.n_topics * layout.n_words / math.exp(guide.input.typical_length)
         self._fewest = max(_FEWEST_STEPS, min(needed, len(batches.cohort)) / batches.n_documents)
 
     def pace(self, history: list[Tensor]) -> float:

@@ -12,7 +12,7 @@ from pyro.optim.lr_scheduler import PyroLRScheduler
 from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.inference.training.adam import Adam
 from pyro_survlda.inference.training.batches import Batches
@@ -70,20 +70,23 @@ class Training:
 
 def _diverged(step: int) -> DivergenceError:
     return DivergenceError(
-        f"Training diverged at step {step}: the loss is no longer finite. Try a smaller eta or "
-        "penalty, a lower learning rate if you gave an optimizer, or capping extreme counts."
+        f"Training diverged at step {step}: the loss is no longer finite. Try a smaller ",
+        Option("eta"),
+        " or ",
+        Option("penalty"),
+        ", a lower learning rate if you gave one, or capping extreme counts.",
     )
 
 
 def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float]:
     layout, cohort = guide.model.layout, batches.cohort
     # A step on every loading moves a log weight by about the rate times the features' total sd.
-    worded = guide.reader.worded
-    per_feature = 0.1 / (cohort.features.variance @ worded.float()).clamp(min=1e-6).sqrt()
+    has_words = guide.input.has_words
+    per_feature = 0.1 / (cohort.features.variance @ has_words.float()).clamp(min=1e-6).sqrt()
     if guide.penalty is not None:
         # A feature that serves only the risk needs no more room than its prior gives.
         room = guide.penalty.precision.rsqrt().clamp(max=1).unsqueeze(-2)
-        per_feature = per_feature * torch.where(worded, 1, room)
+        per_feature = per_feature * torch.where(has_words, 1, room)
     # Adam would take full steps on a word that most batches lack, so rare words go slower.
     seen = layout.word_totals * min(1, batches.n_documents / len(cohort))
     per_word = 0.4 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)

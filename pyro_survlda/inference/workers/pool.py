@@ -15,7 +15,7 @@ from uuid import uuid4
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.workers.remote import pack, run_block
 
 _MOST_RESTARTS = 2
@@ -36,7 +36,8 @@ class Workers:
         is_whole = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
         if n_jobs is not None and not (is_whole and n_jobs):
             raise InputError(
-                f"n_jobs must be a number of processes, -1 for all cores, or None; got {n_jobs!r}."
+                Option("n_jobs"),
+                f" must be a number of processes, -1 for all cores, or None; got {n_jobs!r}.",
             )
         self.shared, self.report = shared, report
         self._backend, configured = get_active_backend()

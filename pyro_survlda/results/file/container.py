@@ -15,15 +15,16 @@ from safetensors.numpy import save as serialise
 
 from pyro_survlda.atomic import atomic_path
 from pyro_survlda.errors import InputError
+from pyro_survlda.results.file.migrations import VERSION, migrated
 
-FORMAT, VERSION = "pyro-survlda", 1
+FORMAT = "pyro-survlda"
 
 
 def write(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
     arrays: dict[str, np.ndarray] = {}
-    text = json.dumps(pack(state, arrays))
+    text = json.dumps(_pack(state, arrays))
     metadata = {"format": FORMAT, "version": str(VERSION), "state": text}
-    content = bytearray(serialise(arrays, metadata | {"sha256": _digest(text, arrays)}))
+    content = bytearray(serialise(arrays, metadata | {"sha256": _digest(text, arrays, VERSION)}))
     # safetensors writes the metadata in random order, and the same fit should give the same bytes.
     size = int.from_bytes(content[:8], "little")
     header = json.dumps(json.loads(content[8 : 8 + size]), sort_keys=True, separators=(",", ":"))
@@ -43,9 +44,20 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
     except SafetensorError as error:
         cause = "truncated or damaged" if is_safetensors else "not a model file, or is truncated"
         raise InputError(f"{path} is {cause} ({error}). Copy it again, or refit.") from None
-    if metadata.get("sha256") != _digest(metadata.get("state", ""), arrays):
+    version = int(metadata["version"])
+    if metadata.get("sha256") != _digest(metadata.get("state", ""), arrays, version):
         raise InputError(f"{path} is damaged: its checksum is wrong. Copy it again, or refit.")
-    return json.loads(metadata["state"], object_hook=lambda node: _unpack(node, arrays))
+    content = json.loads(metadata["state"], object_hook=lambda node: _unpack(node, arrays))
+    return migrated(content, version)
+
+
+def holds(value: Any) -> bool:
+    """Whether a value is plain enough to be saved."""
+    try:
+        _pack(value, {})
+    except TypeError:
+        return False
+    return True
 
 
 def _require_known_format(metadata: dict[str, str], path: str | os.PathLike[str]) -> None:
@@ -58,31 +70,32 @@ def _require_known_format(metadata: dict[str, str], path: str | os.PathLike[str]
         )
 
 
-def _digest(text: str, arrays: dict[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(text.encode())
+def _digest(text: str, arrays: dict[str, np.ndarray], version: int) -> str:
+    # From version 2 it covers the version, which decides how the rest is read.
+    digest = hashlib.sha256((text if version == 1 else f"{version} {text}").encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
 
 
-def pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+def _pack(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     """JSON for `value`, with its arrays moved to `arrays`. Each JSON object is one tagged value."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, torch.Tensor):
-        return {"tensor": pack(value.detach().cpu().numpy(), arrays)}
+        return {"tensor": _pack(value.detach().cpu().numpy(), arrays)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         arrays[name := str(len(arrays))] = value.astype(value.dtype.newbyteorder("="), order="C")
         return {"array": name}
     if isinstance(value, pd.DataFrame):
-        return {"frame": pack({name: value[name].to_numpy() for name in value}, arrays)}
+        return {"frame": _pack({name: value[name].to_numpy() for name in value}, arrays)}
     if isinstance(value, Mapping):
-        return {"dict": [[pack(key, arrays), pack(item, arrays)] for key, item in value.items()]}
+        return {"dict": [[_pack(key, arrays), _pack(item, arrays)] for key, item in value.items()]}
     if isinstance(value, list | tuple | set | range | np.ndarray | pd.Index | pd.Series):
-        items = [pack(item, arrays) for item in value]
+        items = [_pack(item, arrays) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 

@@ -1,39 +1,83 @@
-"""What a model file holds, and how a fit is rebuilt from it."""
+"""What a model file holds, key by key, and how a result is rebuilt from it.
+
+The keys are the format: renaming a field in the code must leave them as they are. To add or change
+a key, raise the version with a step in `migrations.py`.
+"""
 
 import os
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from pyro_survlda.components import COMPONENTS, component, name_of
 from pyro_survlda.errors import InputError
-from pyro_survlda.estimator import options
 from pyro_survlda.guides import ModuleAmortizer, Penalty, SurvLDAGuide
 from pyro_survlda.guides.guide import GuideInput
+from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
-from pyro_survlda.results.file import container as model_file
+from pyro_survlda.results.file import container
 from pyro_survlda.results.inputs import Inputs
 from pyro_survlda.results.result import Result, TopicFigures
 from pyro_survlda.tensors import Cohort, Features, Layout
 
-_RECORDS = {"survival": Refit, "stability": Stability, "figures": TopicFigures}
 # These describe the machine that trained, not the model.
 _LOCAL_PARAMETERS = ("device", "n_jobs")
 
 
+@dataclass(frozen=True)
+class _Section:
+    """The keys under which a record is saved. A key written `key:field` names its field apart."""
+
+    build: Callable[..., Any]
+    keys: str
+
+    def write(self, record: Any) -> dict[str, Any]:
+        return {key: getattr(record, field) for key, field in self._fields()}
+
+    def read(self, saved: dict[str, Any], **others: Any) -> Any:
+        return self.build(**{field: saved[key] for key, field in self._fields()} | others)
+
+    def _fields(self) -> list[tuple[str, str]]:
+        return [(key.split(":")[0], key.split(":")[-1]) for key in self.keys.split()]
+
+
+_RESULT = _Section(
+    Result,
+    "names eta penalty seed n_subjects n_events cv_concordance mean_risk times "
+    "baseline spread_baseline cv_results history extras",
+)
+_RECORDS = {
+    "survival": _Section(Refit, "sites reach"),
+    "stability": _Section(Stability, "similarity word_ranks"),
+    "figures": _Section(
+        TopicFigures,
+        "coef coef_spread mean_weight sd_weight n_dominant share_dominant share_rest agreement",
+    ),
+}
+_LAYOUT = _Section(
+    Layout,
+    "n_topics word_totals time_grid shortest_time alpha seeds "
+    "n_strata n_causes n_adjusters n_prevalence n_content",
+)
+_GUIDE_INPUT = _Section(GuideInput, "centre typical_length has_words basis order")
+
+
+@one_thread()
 def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any]) -> None:
-    if unfit := [name for name, value in result.extras.items() if not _is_plain(value)]:
+    if unfit := [name for name, value in result.extras.items() if not container.holds(value)]:
         raise InputError(f"extras must be plain values and arrays, which {unfit} are not.")
-    guide, state = result.guide, _fields(result)
-    model, reader = guide.model, _fields(guide.reader)
-    parts = {"topics": model.topics, "survival": model.survival, "guide": reader.pop("amortizer")}
-    state |= {name: _fields(state[name]) for name in _RECORDS}
+    guide, model = result.guide, result.model
+    parts = {"topics": model.topics, "survival": model.survival, "guide": guide.input.amortizer}
+    state = _RESULT.write(result)
+    state |= {key: section.write(getattr(result, key)) for key, section in _RECORDS.items()}
     state["inputs"] = result.inputs.state()
     state["guide"] = {
-        "layout": _fields(model.layout),
-        "reader": reader,
+        "layout": _LAYOUT.write(model.layout),
+        "input": _GUIDE_INPUT.write(guide.input),
         "values": guide.values(),
         "precision": guide.penalty and guide.penalty.precision,
     }
@@ -42,39 +86,48 @@ def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any
     kept = {
         name: value
         for name, value in parameters.items()
-        if name not in _LOCAL_PARAMETERS and _is_plain(value)
+        if name not in _LOCAL_PARAMETERS and container.holds(value)
     }
-    components = {option: _describe(option, part) for option, part in parts.items()}
-    model_file.write(path, {"result": state, "parameters": kept, "components": components})
+    components = {option: _describe(part) for option, part in parts.items()}
+    container.write(path, {"result": state, "parameters": kept, "components": components})
 
 
+@one_thread()
 def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dict[str, Any]]:
-    if unknown := set(own) - set(options.COMPONENTS):
+    """The result, and the estimator's parameters. `own` holds the user's own components."""
+    if unknown := set(own) - set(COMPONENTS):
         raise InputError(f"load takes only topics, survival and guide; got {sorted(unknown)}.")
-    content = model_file.read(path)
-    state, parameters = content["result"], content["parameters"]
-    parts = {}
+    content = container.read(path)
+    state, parameters, parts = content["result"], content["parameters"], {}
     for option, saved in content["components"].items():
         parts[option] = _rebuild(option, saved, own.get(option), path)
         parameters.setdefault(option, own.get(option, parts[option]))
 
     saved = state["guide"]
-    layout = Layout(**saved["layout"])
-    model = SurvLDAModel(layout, parts["topics"], parts["survival"], state["setting"]["eta"])
-    reader = GuideInput(parts["guide"], **saved["reader"])
-    state["guide"] = SurvLDAGuide(model, reader, saved["values"], Penalty(saved["precision"]))
-    if "probe" in saved and not _gives(state["guide"], saved["probe"]):
+    guide = SurvLDAGuide(
+        SurvLDAModel(
+            _LAYOUT.read(saved["layout"]), parts["topics"], parts["survival"], state["eta"]
+        ),
+        _GUIDE_INPUT.read(saved["input"], amortizer=parts["guide"]),
+        saved["values"],
+        Penalty(saved["precision"]),
+    )
+    if "probe" in saved and not _gives(guide, saved["probe"]):
         raise InputError(f"This guide is not the network that {path} was fitted with.")
-    state |= {name: record(**state[name]) for name, record in _RECORDS.items()}
-    state["inputs"] = Inputs.from_state(state["inputs"])
-    state["history"] = state["history"].rename_axis("step")
-    return Result(**state), parameters
+    result = _RESULT.read(
+        state,
+        guide=guide,
+        inputs=Inputs.from_state(state["inputs"]),
+        history=state["history"].rename_axis("step"),
+        **{key: section.read(state[key]) for key, section in _RECORDS.items()},
+    )
+    return result, parameters
 
 
 @torch.no_grad()
 def _probe(guide: SurvLDAGuide) -> torch.Tensor:
     """The guide's output for two made-up subjects, by which a user's network is known again."""
-    features = torch.arange(2 * guide.reader.centre.shape[1]).view(2, -1).sin()
+    features = torch.arange(2 * guide.input.centre.shape[1]).view(2, -1).sin()
     return guide.log_weights(Cohort(None, Features(features)))
 
 
@@ -85,23 +138,10 @@ def _gives(guide: SurvLDAGuide, expected: torch.Tensor) -> bool:
         return False
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
-
-
-def _is_plain(value: Any) -> bool:
-    try:
-        model_file.pack(value, {})
-    except TypeError:
-        return False
-    return True
-
-
-def _describe(option: str, part: Any) -> dict[str, Any]:
-    """A built-in component by name, or a user's by its class, with its plain attributes."""
-    names = {kind: name for name, kind in options.COMPONENTS[option][1].items()}
-    settings = {name: v for name, v in vars(part).items() if name[0] != "_" and _is_plain(v)}
-    return {"name": names.get(type(part)), "class": type(part).__name__, "settings": settings}
+def _describe(part: Any) -> dict[str, Any]:
+    """A built-in component by name, or a user's by its class, with its public attributes."""
+    settings = {name: v for name, v in vars(part).items() if name[0] != "_" and container.holds(v)}
+    return {"name": name_of(part), "class": type(part).__name__, "settings": settings}
 
 
 def _rebuild(option: str, saved: dict[str, Any], own: Any, path: Any) -> Any:
@@ -110,7 +150,7 @@ def _rebuild(option: str, saved: dict[str, Any], own: Any, path: Any) -> Any:
             f"{path} was fitted with your own {option} ({saved['class']}), and a model file holds "
             f"no code. Pass it again: SurvLDA.load(path, {option}=...)."
         )
-    part = options.component(option, saved["name"] if own is None else own)
+    part = component(option, saved["name"] if own is None else own)
     if own is not None and type(part).__name__ != saved["class"]:
         raise InputError(f"{path} was fitted with the {option} {saved['class']}, not {own!r}.")
     vars(part).update(saved["settings"])

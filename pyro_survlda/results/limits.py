@@ -1,6 +1,6 @@
 """The largest fit and the largest result, each set so that its arrays take a few gigabytes."""
 
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.search.grid import MOST_AUTO_TOPICS, Grid
 
 MOST_WORDS = 500_000
@@ -25,7 +25,9 @@ def require_room_to_fit(n_subjects: int, n_words: int, grid: Grid) -> None:
         if count * n_topics > most:
             raise InputError(
                 f"{count:,} {unit} x {n_topics} topics is past the limit of {most:,}. "
-                f"Give a smaller n_topics, or fewer {unit}."
+                "Give a smaller ",
+                Option("n_topics"),
+                f", or fewer {unit}.",
             )
 
 

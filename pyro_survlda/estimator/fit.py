@@ -1,0 +1,86 @@
+"""The path of one `fit`: check the options, read the data, train, and summarise."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import torch
+from scipy import sparse
+from tqdm import tqdm
+
+from pyro_survlda.arguments import one_of, positive_number
+from pyro_survlda.components import COMPONENTS, component
+from pyro_survlda.data.outcome_columns import OutcomeSpec
+from pyro_survlda.errors import warn
+from pyro_survlda.estimator import options
+from pyro_survlda.inference import fitting
+from pyro_survlda.inference.isolation import one_thread
+from pyro_survlda.inference.problem import Problem
+from pyro_survlda.inference.search.selection import RULES
+from pyro_survlda.inference.workers.pool import Workers
+from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.results.collect import collect
+from pyro_survlda.results.inputs import DataRead, Inputs
+from pyro_survlda.results.limits import require_room_to_fit
+from pyro_survlda.results.result import Result
+from pyro_survlda.results.summaries import topic_notes
+from pyro_survlda.tensors import Layout
+
+
+@one_thread()
+def fit_result(
+    X: Any,
+    y: Any,
+    spec: OutcomeSpec,
+    given: dict[str, Any],
+    on_read: Callable[[DataRead], object] | None,
+) -> Result:
+    """`given` holds the estimator's parameters. Every refusal comes before the training."""
+    grid = options.read_grid(given["n_topics"], given["eta"], given["penalty"])
+    rule = one_of("selection", given["selection"], RULES)
+    topics, survival, amortizer = (component(name, given[name]) for name in COMPONENTS)
+    training = options.read_training(given["elbo"], given["optimizer"], given["n_steps"])
+    alpha = positive_number("alpha", given["alpha"])
+    seed, device = options.read_seed(given["random_state"]), options.read_device(given["device"])
+    if sparse.issparse(X):  # its shape is free to read, and its columns are not
+        require_room_to_fit(X.shape[0], X.shape[-1], grid)
+
+    inputs, subjects, outcomes = Inputs.learn(X, y, spec, given)
+    require_room_to_fit(len(subjects), len(inputs.words.vocabulary), grid)
+    cohort = inputs.training_cohort(subjects, outcomes, given["seed_words"])
+    words = inputs.words
+    options.require_supported(survival, cohort, grid)
+    seeds = options.read_seed_words(given["seed_words"], words.vocabulary, grid)
+    topics = topics.for_vocabulary(tuple(words.vocabulary["word"]))
+    _warn_of_leaks(words.columns)
+    if on_read is not None:
+        on_read(DataRead.of(inputs, outcomes))
+
+    with _progress_bar(given["progress"]) as bar:
+        template = SurvLDAModel(replace(Layout.of(cohort, 2, alpha), seeds=seeds), topics, survival)
+        groups = torch.as_tensor(words.feature_groups), torch.as_tensor(words.word_groups)
+        problem = Problem.prepare(cohort, *groups, template, amortizer, training, seed, device)
+        with Workers(problem, given["n_jobs"], bar.update) as workers:
+            found = fitting.fit(problem, grid, rule, workers)
+    rows = pd.Series(outcomes.rows, subjects.index)
+    result = collect(found, problem, cohort, inputs, rows, list(given["seed_words"] or ()))
+
+    notes = zip(result.names, topic_notes(result), strict=True)
+    if flagged := [f"{name}: {note}" for name, note in notes if note]:
+        warn(f"Fewer topics may do ({'; '.join(flagged)}).")
+    return result
+
+
+def _progress_bar(wanted: bool) -> tqdm:
+    watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    text = "Fitting: {n} runs of SVI done [{elapsed}]"
+    return tqdm(disable=not (wanted and watched), leave=False, bar_format=text)
+
+
+def _warn_of_leaks(columns: pd.DataFrame) -> None:
+    leaks = columns[(columns["use"] == "left out") & columns["reason"].str.startswith("gives away")]
+    if len(leaks):
+        named = "; ".join(f"{label!r} {reason}" for label, reason in leaks["reason"].items())
+        warn(f"Left out: {named}.")

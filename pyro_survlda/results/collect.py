@@ -1,0 +1,129 @@
+"""Summarising a finished fit as a `Result`."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pyro_survlda.inference.effects import topic_effects
+from pyro_survlda.inference.fitting import Fit
+from pyro_survlda.inference.problem import Problem
+from pyro_survlda.inference.refit import Refit
+from pyro_survlda.inference.stability import Stability
+from pyro_survlda.inference.training.svi import LOSS_TERMS
+from pyro_survlda.results.inputs import Inputs
+from pyro_survlda.results.result import Result, TopicFigures, TrainingRecord
+from pyro_survlda.tensors import Cohort
+
+_MOST_TIMES = 200
+_SMALLEST_GROUP = 3
+
+
+@torch.no_grad()
+def collect(
+    fit: Fit, problem: Problem, cohort: Cohort, inputs: Inputs, rows: pd.Series, guided: list[str]
+) -> Result:
+    """Bring a fit to the CPU, where `cohort` is, and summarise it.
+
+    `rows` are the subjects' positions in the caller's table, by their labels.
+    """
+    final, survival = fit.final, problem.template.survival
+    weights = final.weights.cpu().double()
+    weights = (weights / weights.sum(1, keepdim=True))[None]
+    sites = {name: value.cpu() for name, value in final.survival.sites.items()}
+    refit = Refit(sites, final.survival.reach.cpu())
+    estimate = {name: value[:1] for name, value in sites.items()}
+    share = cohort.subject_weights[0].double()
+    share = share / share.sum()
+
+    event_times = cohort.outcomes.time[cohort.outcomes.event].numpy()
+    times = np.unique(event_times)
+    if len(times) > _MOST_TIMES:
+        quantiles = np.linspace(0, 1, _MOST_TIMES)
+        times = np.unique(np.quantile(event_times, quantiles, method="inverted_cdf"))
+    history = pd.DataFrame(fit.chosen.history.astype(float), columns=list(LOSS_TERMS))
+    # Guided topics came first in training.
+    names = [guided[was] if was < len(guided) else f"topic_{j}" for j, was in enumerate(fit.order)]
+    record = TrainingRecord(
+        index=rows.index,
+        rows=rows.to_numpy(),
+        cohort=cohort,
+        folds=problem.folds.cpu().numpy(),
+        weights=weights[0].numpy(),
+        risk=final.risk.cpu().double().numpy(),
+        scored=problem.scored_rows.cpu().numpy(),
+    )
+    return Result(
+        inputs=inputs,
+        guide=final.guide.on_cpu(),
+        survival=refit,
+        baseline=survival.baseline(estimate, weights, cohort),
+        spread_baseline=survival.baseline(sites, weights, cohort),
+        stability=Stability(fit.stability.similarity.cpu(), fit.stability.word_ranks.cpu()),
+        figures=_figures(fit, refit, weights[0], share, cohort),
+        names=names,
+        eta=fit.chosen.setting.eta,
+        penalty=fit.chosen.setting.penalty,
+        seed=problem.seed,
+        n_subjects=len(cohort),
+        n_events=len(event_times),
+        cv_concordance=fit.cv_concordance,
+        mean_risk=float(survival.risk(estimate, weights, cohort)[0] @ share),
+        times=times,
+        cv_results=_search_table(fit),
+        history=history.rename_axis("step"),
+        record=record,
+    )
+
+
+def _figures(
+    fit: Fit, refit: Refit, weights: Tensor, share: Tensor, cohort: Cohort
+) -> TopicFigures:
+    effects = topic_effects(fit.final.guide.model.survival, refit.sites, weights[None], share[None])
+    mean = share @ weights
+    groups, present = _dominated(weights.numpy()), cohort.counts > 0
+    sizes = groups.sum(0, dtype=float)[:, None]
+    with_word = (groups.T @ present).astype(float)
+    everyone = np.asarray(present.sum(0)).ravel()
+    return TopicFigures(
+        coef=effects[0].numpy(),
+        coef_spread=refit.displacements(effects).T.contiguous().numpy(),
+        mean_weight=mean.numpy(),
+        sd_weight=(share @ (weights - mean).square()).sqrt().numpy(),
+        n_dominant=np.bincount(weights.argmax(1).numpy(), minlength=len(mean)),
+        share_dominant=with_word / sizes,
+        share_rest=(everyone - with_word) / (len(cohort) - sizes).clip(min=1),
+        agreement=fit.final.agreement.cpu().double().numpy(),
+    )
+
+
+def _dominated(weights: np.ndarray) -> np.ndarray:
+    """(subjects, topics), 1 where a subject counts towards the topic's shares of words.
+
+    The shares of a group of one or two would spell out their features, directly or as what the
+    other groups leave over. So they join their next topic, and theirs takes its heaviest few.
+    """
+    n_topics = weights.shape[1]
+    small = np.bincount(weights.argmax(1), minlength=n_topics) < _SMALLEST_GROUP
+    groups = np.eye(n_topics, dtype=np.float32)[np.where(small, -1, weights).argmax(1)]
+    for topic in np.flatnonzero(small):
+        groups[np.argsort(-weights[:, topic])[:_SMALLEST_GROUP], topic] = 1
+    return groups
+
+
+def _search_table(fit: Fit) -> pd.DataFrame:
+    rows = [
+        asdict(trial.setting)
+        | {
+            "concordance": trial.concordance,
+            "concordance_se": float(np.linalg.norm(trial.influence)),
+            "log_likelihood": trial.log_likelihood,
+            "word_gain": trial.word_gain,
+            "n_steps": len(trial.history),
+            "chosen": trial is fit.chosen,
+        }
+        for trial in fit.trials
+    ]
+    return pd.DataFrame(rows).sort_values(["n_topics", "eta", "penalty"], ignore_index=True)

@@ -1,0 +1,25 @@
+"""Bringing the content of an older model file up to the present layout, a version at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+Content = dict[str, Any]
+
+
+def _from_version_1(content: Content) -> None:
+    result = content["result"]
+    setting, guide = result.pop("setting"), result["guide"]
+    result |= {"eta": setting["eta"], "penalty": setting["penalty"]}
+    guide["input"] = guide.pop("reader")
+    guide["input"]["has_words"] = guide["input"].pop("worded")
+
+
+# By the version that each starts from. Each changes the content in place.
+_MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _from_version_1}
+VERSION = len(_MIGRATIONS) + 1
+
+
+def migrated(content: Content, version: int) -> Content:
+    for start in range(version, VERSION):
+        _MIGRATIONS[start](content)
+    return content
