@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyro_survlda.atomic import atomic_path
 from pyro_survlda.data.files.source import load
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.reader import read_table
 
 SUPPORT_URL = "https://hbiostat.org/data/repo/support2csv.zip"
@@ -23,7 +23,7 @@ _SUPPORT_COLUMNS = (
 )
 # SUPPORT's notes advise these normal values where the test was not done.
 _SUPPORT_NORMAL = {"wblc": 9.0, "crea": 1.01}
-_DOWNLOAD_BYTES = 20_000_000
+_DOWNLOAD_BYTES = 20_000_000  # the CSV has 3 MB, so a longer answer is not it
 _DEMO_NAMES = {
     "time": "time",
     "cens": "event",
@@ -70,7 +70,7 @@ def load_support(
     source = _cached_support(cache_dir) if path is None else Path(path).expanduser()
     if path is not None and not _is_support(source):
         raise InputError(
-            f"{source} is not the published SUPPORT file: its checksum differs. "
+            f"{source} is absent, or lacks the published SUPPORT file's checksum. "
             f"Get it again from {SUPPORT_URL}, and do not save it from a spreadsheet."
         )
     study = read_table(source)
@@ -103,17 +103,15 @@ def _disease_class(cohort: int | str) -> str:
     for number, name in enumerate(SUPPORT_COHORTS, 1):
         if str(cohort).strip().lower() in (str(number), name.lower()):
             return name
-    raise InputError(f"cohort must be 1 to 4 or one of {SUPPORT_COHORTS}, not {cohort!r}.")
+    raise InputError(
+        Option("cohort"), f" must be 1 to 4 or one of {SUPPORT_COHORTS}, not {cohort!r}."
+    )
 
 
 def _is_support(path: Path) -> bool:
-    return hashlib.sha256(load(path)[0]).hexdigest() == _SUPPORT_SHA256
-
-
-def _is_intact(path: Path) -> bool:
     try:
-        return _is_support(path)
-    except ValueError:
+        return hashlib.sha256(load(path)[0]).hexdigest() == _SUPPORT_SHA256
+    except InputError:
         return False
 
 
@@ -121,7 +119,7 @@ def _cached_support(cache_dir: str | os.PathLike[str] | None) -> Path:
     if cache_dir is None:
         cache_dir = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "pyro-survlda")
     cached = Path(cache_dir).expanduser() / "support2csv.zip"
-    if _is_intact(cached):
+    if _is_support(cached):
         return cached
     advice = f"Get {SUPPORT_URL} another way, and pass it as load_support(cohort, path=...)."
     try:
@@ -132,6 +130,6 @@ def _cached_support(cache_dir: str | os.PathLike[str] | None) -> Path:
     cached.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(cached) as scratch:
         scratch.write_bytes(download)
-        if not _is_intact(scratch):
+        if not _is_support(scratch):
             raise OSError(f"The download does not have the SUPPORT file's checksum. {advice}")
     return cached

@@ -1,7 +1,6 @@
 """Result files: claimed before the work, safe to open in a spreadsheet, and whole or absent."""
 
 import json
-import math
 import os
 import re
 import signal
@@ -20,7 +19,7 @@ from pyro_survlda.errors import InputError
 MODEL_FILE = "model.survlda"
 # Spreadsheets skip leading blanks, and some take the full-width signs for the plain ones.
 _FORMULA = re.compile(r"(?![-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\Z)(?:[\t\r\n]|\s*[-=+@＝＋－＠])")
-_CHUNK_ROWS = 20_000
+_CHUNK_ROWS = 20_000  # so that a long table is never one string
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,9 @@ def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
 
 
 def write_json(content: dict[str, Any], path: Path) -> None:
-    path.write_text(json.dumps(_finite(content), indent=2, allow_nan=False) + "\n")
+    # JSON has no NaN or infinity, so they become null.
+    finite = json.loads(json.dumps(content), parse_constant=lambda _: None)
+    path.write_text(json.dumps(finite, indent=2) + "\n")
 
 
 def _as_text(cell: Any) -> Any:
@@ -94,10 +95,3 @@ def _as_text(cell: Any) -> Any:
         return cell
     # The csv module may leave a bare carriage return unquoted, where it would start a new row.
     return "'" * bool(_FORMULA.match(cell)) + cell.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity, so they become null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,14 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from pyro_survlda.data.files.header import AbsentColumn
 from pyro_survlda.errors import InputError
 from pyro_survlda.reader import read_table
-
-_ABSENT = "Header: the data has no column "
-
-
-class AbsentColumn(InputError):
-    """A file lacks a column that was asked for."""
 
 
 def read_file(
@@ -37,13 +32,11 @@ def read_file(
             separator=args.separator,
             decimal=args.decimal,
         )
-    except ValueError as error:
-        rest = str(error).removeprefix(_ABSENT)
-        if asker := next((why for name, why in wanted.items() if rest.startswith(repr(name))), ""):
-            raise AbsentColumn(f"{asker}: {path} has no column {rest}") from None
-        if path != args.file and path.name not in rest:
-            raise InputError(f"{path}: {error}") from None
-        raise
+    except AbsentColumn as error:
+        asker = wanted.get(str(error.column), "A column is absent")
+        raise AbsentColumn(f"{asker}: {path}: ", *error.parts) from None
+    except InputError as error:
+        raise (error if path == args.file else InputError(f"{path}: ", *error.parts)) from None
     if isinstance(table.index, pd.RangeIndex) or not table.index.is_unique:
         table.index = pd.RangeIndex(1, len(table) + 1)
     return table.rename_axis("row")

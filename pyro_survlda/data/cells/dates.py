@@ -11,16 +11,10 @@ from pyro_survlda.data.cells.levels import spell
 from pyro_survlda.data.labels import require_columns
 from pyro_survlda.errors import InputError, Option
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    spelling: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
-}
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:n]: month for month, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, None)}
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
-_NAME = f"(?P<name>{'|'.join(_MONTHS)})"
+_NAME = f"(?P<name>{'|'.join(_MONTH)})"
 _CLOCK = (
     r"(?:(?:t|:|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
@@ -39,7 +33,6 @@ _SPELLINGS = [
 _MONTH_ALONE = re.compile(rf"(?:19|20)\d\d-(?:0\d|1[012])|{_NAME}\.?[- ]\d{{4}}")
 # Spreadsheets count days from here. Four-digit numbers are refused, as they may be years.
 _EPOCH, _SERIAL = datetime.datetime(1899, 12, 30), re.compile(r"\d{5}(?:\.\d+)?")
-_ONE_DAY = datetime.timedelta(days=1)
 _SHORT_YEARS_SPAN = 60  # years; dates further apart may include births, a century earlier
 _ORDER_OPTION = Option("day_first", True), " or ", Option("day_first", False), "."
 
@@ -149,7 +142,7 @@ def _day(cell: str, parts: dict[str, str] | None, day_first: bool) -> float:
         day, month = map(int, (parts["first"], parts["second_part"])[:: 1 if day_first else -1])
     else:
         day = int(parts["day"])
-        month = _MONTHS[parts["name"]] if "name" in parts else int(parts["month"])
+        month = _MONTH[parts["name"]] if "name" in parts else int(parts["month"])
     year, hour = int(parts["year"]), int(parts.get("hour", 0))
     if len(parts["year"]) == 2:
         this_year = datetime.date.today().year
@@ -162,4 +155,4 @@ def _day(cell: str, parts: dict[str, str] | None, day_first: bool) -> float:
         return np.nan
     zone = parts.get("zone", "+0")
     offset = int(zone) * 3600 + int(zone[0] + parts.get("zone_minutes", "0")) * 60
-    return (moment - _EPOCH) / _ONE_DAY + (float(parts.get("second", 0)) - offset) / 86400
+    return ((moment - _EPOCH).total_seconds() + float(parts.get("second", 0)) - offset) / 86400

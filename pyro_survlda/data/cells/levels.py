@@ -17,6 +17,7 @@ from pyro_survlda.errors import InputError
 
 _NUMBER_IN_TEXT = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)?)")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_NOTHING = pd.Series([], dtype=np.int64)  # shared, as making one per column slows a wide table
 FLAGS = {"1": 1, "yes": 1, "y": 1, "true": 1, "0": 0, "no": 0, "n": 0, "false": 0}
 
 
@@ -98,7 +99,7 @@ def read_levels(
             f"Column {column.name!r} holds lists or other containers; "
             "give one value per cell, or exclude it."
         ) from None
-    counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
+    counts = np.bincount(codes[codes >= 0])
     # A float32 prints as typed only while it stays a NumPy scalar.
     spelled = [spell(value) for value in np.asarray(distinct)]
     if known is None:
@@ -115,9 +116,7 @@ def read_levels(
             spellings.append(spelled[i])
         merged[i] = position[key]
     codes = merged[codes]
-    return Levels(
-        codes, list(position), spellings, np.bincount(codes + 1, minlength=len(position) + 1)[1:]
-    )
+    return Levels(codes, list(position), spellings, np.bincount(codes[codes >= 0]))
 
 
 @dataclass(frozen=True)
@@ -154,15 +153,7 @@ def parse_levels(levels: Levels) -> ParsedLevels:
 
 
 def read_numbers(column: pd.Series, *, bounds: bool = True) -> tuple[np.ndarray, pd.Series]:
-    """Read any column as numbers.
-
-    Returns
-    -------
-    values : ndarray
-        NaN where a cell is missing or unreadable. With ``bounds``, ``<5`` is just under 5.
-    unreadable : Series
-        The number of rows by unreadable text.
-    """
+    """Any column as numbers, NaN for gaps and unreadable text; and a `tally` of that text."""
     values = stored_numbers(column)
     if values is not None:
         return values, _NOTHING
@@ -177,6 +168,3 @@ def tally(levels: Levels, chosen: np.ndarray) -> pd.Series:
     if not chosen.any():
         return _NOTHING
     return pd.Series(levels.counts[chosen], [levels.spellings[i] for i in np.flatnonzero(chosen)])
-
-
-_NOTHING = pd.Series([], dtype=np.int64)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from pyro_survlda.data.cells.numbers import (
     respell,
     spread,
 )
+from pyro_survlda.data.files.request import Request
 from pyro_survlda.errors import InputError, Option
 
 # Read as a number, such a code would lose its leading zeros or its last digits.
@@ -41,14 +42,9 @@ def decimal_marks(columns: Iterable[Sequence[str]]) -> set[str]:
     return marks
 
 
-def convert_columns(
-    frame: pd.DataFrame, *, keep: Collection[str], decimal: str | None, marks: set[str]
-) -> pd.DataFrame:
-    """Give each column of strings its type.
-
-    The frame's index holds line numbers. Columns in `keep` stay text. `decimal` is the
-    caller's decimal mark, and `marks` are those already seen elsewhere in the file.
-    """
+def convert_columns(frame: pd.DataFrame, request: Request, marks: set[str]) -> pd.DataFrame:
+    """Give each column of strings its type. `marks` are the decimal marks seen in the others."""
+    keep = request.keep
     # Each distinct cell is looked at once, which is what keeps columns of labels fast.
     distinct = {}
     for name in frame.columns[frame.dtypes == "object"]:
@@ -61,7 +57,7 @@ def convert_columns(
         if name in keep:
             values = _without({""}, cells)
         elif holds_numbers(cells) and not any(map(CODE.match, cells)):
-            values = _numbers(cells, frame[name], decimal, marks)
+            values = _numbers(cells, frame[name], request.decimal, marks)
         else:
             values = _labels(cells)
         columns[name] = pd.Series(values[codes], index=frame.index)

@@ -5,8 +5,9 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -16,31 +17,26 @@ from pyro_survlda.data.cells.numbers import only_mark, spread
 from pyro_survlda.data.files.column_types import CODE, decimal_marks, tidy
 from pyro_survlda.data.files.header import HEAD_ROWS, Row, find_header, header_names
 from pyro_survlda.data.files.limits import LIMITS, check_limit, check_shape
-from pyro_survlda.data.files.rows import is_note, report_left_out
-from pyro_survlda.errors import InputError
+from pyro_survlda.data.files.request import Request
+from pyro_survlda.data.files.rows import is_note, report_left_out, require_rows, subjects
+from pyro_survlda.errors import InputError, Option
 
 ROW_NAMES = "\0row names"  # no file has this name, since NULs are removed
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;|,"
 _WORD = re.compile(r"[^-+0-9.,eE\n]")
 _SPACED_NUMBER = re.compile(r" -?[0-9]")
-_SAMPLE_CELLS = 50_000
+_SAMPLE_CELLS = 50_000  # parsed in Python to choose the columns' types; pandas parses the rest
+_NAME_IT = (
+    "Give it the extension of its format, or name its encoding with ",
+    Option("encoding"),
+    ".",
+)
 
 
-def read_delimited(
-    data: bytes,
-    *,
-    wanted: Sequence[str],
-    keep: Sequence[str],
-    encoding: str | None,
-    separator: str | None,
-    decimal: str | None,
-) -> tuple[pd.DataFrame, set[str]]:
-    """Return the rows by line number, and the decimal marks seen.
-
-    Columns of plain numbers are already numeric; all others are strings as typed.
-    """
-    lines = _lines(data, encoding)
+def read_delimited(data: bytes, request: Request) -> pd.DataFrame:
+    """Return the subjects of a text file, by line number."""
+    lines, separator = _lines(data, request.encoding), request.separator
     if declared := re.fullmatch(r'"?sep=(.)"?\1*', lines[0], re.IGNORECASE):
         separator, lines[0] = separator or declared[1], ""
     # The limit is global and meant for whole fields; a clinical note can pass the default.
@@ -49,7 +45,7 @@ def read_delimited(
         separator = separator or _find_separator(lines)
         if separator == " ":
             lines = [line.strip(" ") for line in lines]
-        names, start = _read_header(lines, separator, wanted)
+        names, start = _read_header(lines, separator, request.wanted)
         records = _whole_rows(lines, start, separator, len(names))
         sample = spread([*records.values()], max(100, _SAMPLE_CELLS // len(names)))
         columns = dict(zip(names, zip(*_split(sample, separator), strict=False), strict=False))
@@ -57,53 +53,43 @@ def read_delimited(
         raise InputError(f"The file is not a readable table ({error}). Check its quotes.") from None
     finally:
         csv.field_size_limit(field_limit)
-    if not records:
-        return pd.DataFrame(columns=names), set()
+    require_rows(len(records))
 
-    marks = decimal_marks(cells for name, cells in columns.items() if name not in keep)
+    marks = decimal_marks(cells for name, cells in columns.items() if name not in request.keep)
     if separator == "," and "," in marks:
         # "1,2" may be a list, which says nothing about an unquoted 1.234 in another column.
         marks.add(".")
-    mark = decimal or only_mark(marks)
-    text = {*keep, *(name for name, cells in columns.items() if _needs_text(cells))}
+    mark = request.decimal or only_mark(marks)
+    text = {*request.keep, *(name for name, cells in columns.items() if _needs_text(cells))}
     line_numbers, body = pd.Index(records), "\n".join(records.values()).encode()
     del lines, records
-    frame = _parse(body, names, text, separator, mark or ".")
+    frame = _parse(body, names, text, sep=separator, decimal=mark or ".")
     # A column can hold what the sample did not show: a word, or a 1.200 that may be 1200.
     trusted = "if" if mark or (separator == "," and not marks) else "i"
     if doubtful := [n for n, t in frame.dtypes.items() if n not in text and t.kind not in trusted]:
-        frame[doubtful] = _parse(body, names, set(doubtful), separator, ".", only=doubtful)
+        frame[doubtful] = _parse(body, names, set(doubtful), sep=separator, usecols=doubtful)
     frame.index = line_numbers
-    return frame, marks
+    return subjects(frame, request, marks)
 
 
 def _lines(data: bytes, encoding: str | None) -> list[str]:
     if encoding is None:
-        # With no threshold every encoding that decodes the bytes is listed, however odd the text.
+        # The library's own ranking garbles 3% of short UTF-8 tables, so the order is ours.
         matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"))
         fitting = {name for match in matches for name in match.could_be_from_charset}
-        encoding = next((name for name in _ENCODINGS if name in fitting), "utf_8")
+        encoding = min(fitting, key=_ENCODINGS.index, default="utf_8")
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
-        raise InputError(
-            f"The file is not a text table in {encoding} ({error}). Name its encoding with "
-            "encoding= (--encoding), or give it the extension of its format."
-        ) from None
-    if "\0" in text:
-        if "\0" in text[: text.find("\n")].rstrip("\0"):
-            raise InputError(
-                "The file is not a text table: its first line has NUL bytes. Give it the "
-                "extension of its format, or name its encoding with encoding= (--encoding)."
-            )
-        text = text.replace("\0", "")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.split("\n")
+        raise InputError(f"The file is not text in {encoding} ({error}). ", *_NAME_IT) from None
+    if "\0" in text[: text.find("\n")].rstrip("\0"):
+        raise InputError("The file is not text: its first line has NUL bytes. ", *_NAME_IT)
+    # Databases write NUL for an empty string.
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def _split(lines: Sequence[str] | Iterator[str], separator: str) -> Iterator[Row]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
@@ -125,8 +111,9 @@ def _find_separator(lines: list[str]) -> str:
         # A row that spans lines counts once, so the score is the share of rows that fit.
         fits[mark] = (count / max(1, len(rows)), width)
     best = max(_SEPARATORS, key=fits.__getitem__)
-    if fits[best][0] >= 0.5:
+    if fits[best][0] >= 0.5:  # titles and notes need not fit
         return best
+    # One column of phrases has spaces too, but not as evenly, and no numbers after them.
     if fits[" "][0] > 0.6 and _SPACED_NUMBER.search("\n".join(head)):
         return " "
     # A tab leaves the rows of a one-column file whole.
@@ -135,14 +122,13 @@ def _find_separator(lines: list[str]) -> str:
 
 def _read_header(lines: list[str], separator: str, wanted: Sequence[str]) -> tuple[list[str], int]:
     """Return a name for every field of the rows, and the number of lines before those rows."""
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    rows, ends, cells = [], [], 0
+    reader = _split((line + "\n" for line in lines), separator)
+    rows, ends = [], []
     for row in islice(reader, HEAD_ROWS):
         check_limit("columns", len(row))
         rows.append([*map(tidy, row)])
         ends.append(reader.line_num)
-        cells += len(row)
-        if cells > 2 * _SAMPLE_CELLS and len(rows) > 20:
+        if len(rows) > 20 and len(rows) * len(row) > _SAMPLE_CELLS:
             break
     position = find_header(rows, wanted)
     header, below = rows[position], [row for row in rows[position + 1 :] if any(row)]
@@ -176,7 +162,9 @@ def _whole_rows(lines: list[str], start: int, separator: str, width: int) -> dic
     for number, line in numbered:
         if not line.lstrip(blank):
             continue
-        countable = separator != " " and ('"' not in line or _quotes_are_idle(line, separator))
+        # Counting is twice as fast as parsing, and is right if no quote hides a separator.
+        pieces = line.split('"')
+        countable = separator != " " and len(pieces) % 2 and separator not in "".join(pieces[1::2])
         if countable and line.count(separator) == width - 1:
             records[number] = line
             continue
@@ -198,16 +186,12 @@ def _whole_rows(lines: list[str], start: int, separator: str, width: int) -> dic
                 f"Line {number} has {len(row)} fields where the table has {width}: "
                 f"{lines[number - 1][:60]!r}. The file may be cut short, or a value with a "
                 f"{separator!r} in it may lack its quotes. Mend or remove that line, or name "
-                "another separator with separator= (--separator)."
+                "another separator with ",
+                Option("separator"),
+                ".",
             )
     report_left_out([*misfits], "a comment or note")
     return records
-
-
-def _quotes_are_idle(line: str, separator: str) -> bool:
-    """Tell whether all quotes close and hide no separator, so that counting needs no parser."""
-    pieces = line.split('"')
-    return len(pieces) % 2 == 1 and separator not in "".join(pieces[1::2])
 
 
 def _read_row(
@@ -229,7 +213,7 @@ def _read_row(
     if len(used) > 1:
         # Two stray quotes would otherwise swallow the subjects between them.
         try:
-            next(csv.reader(used, delimiter=separator, skipinitialspace=True, strict=True))
+            next(_split(used, separator, strict=True))
         except csv.Error:
             raise InputError(
                 f"Line {number} opens a quote that runs into line {number + len(used) - 1}. "
@@ -243,27 +227,17 @@ def _needs_text(cells: Sequence[str]) -> bool:
     return bool(_WORD.search(joined) or CODE.search(joined))
 
 
-def _parse(
-    body: bytes,
-    names: list[str],
-    text: set[str],
-    separator: str,
-    decimal: str,
-    only: list[str] | None = None,
-) -> pd.DataFrame:
+def _parse(body: bytes, names: list[str], text: set[str], **options: Any) -> pd.DataFrame:
     """Parse the columns in `text` as strings, with no cell taken as missing."""
-    with warnings.catch_warnings():
-        # Columns of mixed types are read a second time, as text.
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+    # Columns of mixed types are read a second time, as text.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         return pd.read_csv(
             io.BytesIO(body),
-            sep=separator,
             names=names,
-            usecols=only,
             index_col=False,
             dtype=dict.fromkeys(text, object),
             na_values={name: NUMBER_GAPS for name in names if name not in text},
             keep_default_na=False,
-            decimal=decimal,
             skipinitialspace=True,
+            **options,
         )

@@ -1,29 +1,32 @@
 """Finding the header among a file's first rows, and naming the columns."""
 
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 
 from pyro_survlda.data.cells.gaps import GAPS
+from pyro_survlda.data.cells.levels import fold
 from pyro_survlda.data.cells.numbers import parse_number
 from pyro_survlda.data.files.column_types import tidy
 from pyro_survlda.data.labels import require_columns
 from pyro_survlda.errors import InputError
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # searched for the header; also the sample by which other rows are judged
 UNNAMED = "Unnamed: "
 Row = list[str]
+
+
+class AbsentColumn(InputError):
+    """A file lacks `column`, which was asked for."""
 
 
 def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int:
     """Return the position of the header: the likeliest row, unless another names all `wanted`."""
     likeliest = _likeliest_header(rows)
-    keys = set(map(_key, wanted))
+    keys = set(map(fold, wanted))
     for position in [likeliest, *range(len(rows))]:
         row = rows[position]
         # One name alone may be a value in a row of data, such as "death".
         credible = position == likeliest or len(keys) > 1 or not _has_number(row)
-        if credible and keys <= set(map(_key, _uncommented(row))):
+        if credible and keys <= set(map(fold, _uncommented(row))):
             return position
     return likeliest
 
@@ -59,10 +62,6 @@ def _uncommented(row: Row) -> Row:
     return [row[0].removeprefix("# "), *row[1:]] if row else row
 
 
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def header_names(row: Row, line: int, wanted: Sequence[str]) -> list[str]:
     """Return the column names that a header row gives, refusing a row of data."""
     cells = [cell for cell in row if cell]
@@ -80,9 +79,9 @@ def column_names(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
     ]
     by_key: dict[str, list[int]] = {}
     for position, name in enumerate(names):
-        by_key.setdefault(_key(name), []).append(position)
+        by_key.setdefault(fold(name), []).append(position)
     for name in wanted:
-        similar = by_key.get(_key(name), [])
+        similar = by_key.get(fold(name), [])
         matches = [position for position in similar if names[position] == name] or similar
         if len(matches) > 1:
             raise InputError(
@@ -91,10 +90,12 @@ def column_names(found: Sequence[str], wanted: Sequence[str]) -> list[str]:
             )
         if matches:
             names[matches[0]] = name
-    require_columns(wanted, names, "Header")
+    try:
+        require_columns(wanted, names, "Header")
+    except InputError as error:
+        raise AbsentColumn(*error.parts, column=next(n for n in wanted if n not in names)) from None
 
-    taken = set(names)
-    repeats: Counter[str] = Counter()
+    taken, repeats = set(names), dict.fromkeys(names, 0)
     for position, name in enumerate(names):
         while repeats[name] and names[position] in taken:
             names[position] = f"{name}.{repeats[name]}"

@@ -1,25 +1,16 @@
 """`read_table`: from a path to a frame with one row per subject."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from pyro_survlda.data.files.column_types import convert_columns
 from pyro_survlda.data.files.delimited import ROW_NAMES, read_delimited
-from pyro_survlda.data.files.header import UNNAMED, column_names
-from pyro_survlda.data.files.limits import check_shape
-from pyro_survlda.data.files.rows import drop_other_rows, drop_sums
+from pyro_survlda.data.files.request import Request
 from pyro_survlda.data.files.source import load
-from pyro_survlda.data.files.typed import check_parquet_size, read_typed
-from pyro_survlda.data.files.workbook import (
-    check_workbook_size,
-    load_sheet,
-    restore_dates,
-    sheet_rows,
-)
+from pyro_survlda.data.files.typed import read_typed
+from pyro_survlda.data.files.workbook import read_workbook
 from pyro_survlda.data.labels import as_list
 from pyro_survlda.errors import InputError
 
@@ -62,86 +53,27 @@ def read_table(
 
     Raises
     ------
-    ValueError
+    InputError
         If the file is damaged, ambiguous or too large, or lacks a named column.
     """
     keep = as_list(text_columns)
     wanted = [*dict.fromkeys(as_list(columns) + keep)]
     separator = "\t" if separator in ("tab", r"\t") else separator
-    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-        raise InputError(f"separator must be one character such as ';', not {separator!r}.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
+    request = Request(wanted, keep, sheet, encoding, separator, decimal)
     path = Path(path).expanduser()
     data, kind = load(path)
     if sheet is not None and kind != "workbook":
         raise InputError(f"{path.name} is not a workbook, so it has no sheet {sheet!r}.")
-
     if kind == "text":
-        rows, marks = read_delimited(
-            data, wanted=wanted, keep=keep, encoding=encoding, separator=separator, decimal=decimal
+        frame = read_delimited(data, request)
+        row_names = frame.pop(ROW_NAMES).to_numpy() if ROW_NAMES in frame else range(len(frame))
+        return frame.set_axis(row_names)
+    try:
+        frame = (
+            read_workbook(data, request) if kind == "workbook" else read_typed(data, kind, request)
         )
-        frame = _subjects(rows, keep, decimal, marks)
-    elif kind == "workbook":
-        frame = _read_workbook(data, path, sheet, wanted, keep, decimal)
-    else:
-        with _reading(path, kind):
-            if kind == "Parquet":
-                check_parquet_size(data)
-            frame = read_typed(data, kind, encoding)
-        check_shape(*frame.shape)
-        _require_rows(frame)
-        frame.columns = column_names([*map(str, frame.columns)], wanted)
-
-    if ROW_NAMES in frame:
-        frame.index = pd.Index(frame.pop(ROW_NAMES).to_numpy())
-    else:
-        frame.index = pd.RangeIndex(len(frame))
-    return frame
-
-
-@contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
-    """Name the file in a reader's failure; damaged files raise errors of every class."""
-    try:
-        yield
-    except Exception as error:
+    except InputError:
+        raise
+    except Exception as error:  # damaged files raise errors of every class
         raise InputError(f"Cannot read {path.name} as a {kind} file: {error}") from error
-
-
-def _read_workbook(
-    data: bytes,
-    path: Path,
-    sheet: str | int | None,
-    wanted: list[str],
-    keep: list[str],
-    decimal: str | None,
-) -> pd.DataFrame:
-    with _reading(path, "workbook"):
-        check_workbook_size(data)
-        cells, other_sheets = load_sheet(data, sheet)
-    try:
-        rows, dates = sheet_rows(cells, wanted, keep)
-        frame = _subjects(rows, keep, decimal, set())
-    except ValueError as error:
-        raise InputError(f"{error}{other_sheets}") from None
-    for name in frame.columns.intersection(dates):
-        frame[name] = restore_dates(frame[name])
-    return frame
-
-
-def _subjects(
-    rows: pd.DataFrame, keep: list[str], decimal: str | None, marks: set[str]
-) -> pd.DataFrame:
-    rows = drop_other_rows(rows)
-    _require_rows(rows)
-    frame = drop_sums(convert_columns(rows, keep=keep, decimal=decimal, marks=marks))
-    for name in frame.columns:
-        if name.startswith(UNNAMED) and frame[name].isna().all():
-            del frame[name]
-    return frame
-
-
-def _require_rows(frame: pd.DataFrame) -> None:
-    if frame.empty:
-        raise InputError("The table has a header but no rows. Export it again with its data.")
+    return frame.reset_index(drop=True)

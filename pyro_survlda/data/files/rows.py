@@ -11,9 +11,10 @@ import pandas as pd
 
 from pyro_survlda.data.cells.gaps import is_no_value
 from pyro_survlda.data.cells.numbers import parse_number
-from pyro_survlda.data.files.column_types import tidy
+from pyro_survlda.data.files.column_types import convert_columns, tidy
 from pyro_survlda.data.files.header import HEAD_ROWS, UNNAMED, Row
-from pyro_survlda.errors import warn
+from pyro_survlda.data.files.request import Request
+from pyro_survlda.errors import InputError, warn
 
 _NOTE = re.compile(
     r"#\s|##|\*|†|```|\(\d+ rows?\b|(?:notes?|sources?|abbreviations?)\b.{0,20}:"
@@ -42,67 +43,55 @@ def is_note(row: Row, *, after_gap: bool) -> bool:
     return bool(_NOTE.match(cells[0])) or (after_gap and " " in cells[0])
 
 
-def drop_other_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    """Remove empty rows, repeated headers, a row of units, and notes and summaries at the end."""
-    frame = _without(frame, _empty_rows(frame))
-    repeated = _repeated_headers(frame)
-    report_left_out(repeated, "the header again")
-    frame = _without(frame, repeated)
+def require_rows(count: int) -> None:
+    """Refuse a table with nothing below its header."""
+    if not count:
+        raise InputError("The table has a header but no rows. Export it again with its data.")
+
+
+def subjects(frame: pd.DataFrame, request: Request, marks: set[str]) -> pd.DataFrame:
+    """Leave out the other rows, and type the columns. `marks` are the decimal marks seen."""
+    frame = _leave_out(frame, _repeated_headers(frame), "the header again")
+    require_rows(len(frame))
     if len(frame) > 2 and _starts_with_units(frame):
-        report_left_out([frame.index[0]], "units or labels below the header")
-        frame = frame.iloc[1:]
-    while len(frame) > 1 and frame.shape[1] > 1 and _ends_with_footer(frame):
-        report_left_out([frame.index[-1]], "a note or summary below the table")
-        frame = frame.iloc[:-1]
-    return frame
+        frame = _leave_out(frame, frame.index[:1], "units or labels below the header")
+    while min(frame.shape) > 1 and _ends_with_footer(frame):
+        frame = _leave_out(frame, frame.index[-1:], "a note or summary below the table")
+    frame = convert_columns(frame, request, marks)
+    if len(frame) > 3 and _ends_with_sums(frame):
+        frame = _leave_out(frame, frame.index[-1:], "the sums of the columns")
+    return frame.drop(columns=[n for n in frame if n.startswith(UNNAMED) and frame[n].isna().all()])
 
 
-def drop_sums(frame: pd.DataFrame) -> pd.DataFrame:
-    """Remove a last row whose every number is the sum of its column, whatever its label."""
-    if len(frame) < 4:
-        return frame
+def _leave_out(frame: pd.DataFrame, lines: pd.Index, what: str) -> pd.DataFrame:
+    report_left_out(lines, what)
+    return frame.drop(index=lines) if len(lines) else frame
+
+
+def _ends_with_sums(frame: pd.DataFrame) -> bool:
+    """Tell whether each number of the last row is its column's sum, in two telling cases."""
     telling = 0
     for _, column in frame.items():
         if column.dtype.kind in "if" and pd.notna(last := column.iloc[-1]):
             above = column.iloc[:-1]
-            if not np.isclose(above.sum(), last, rtol=1e-4):
-                return frame
+            if not np.isclose(above.sum(), last, rtol=1e-4):  # as typed, a sum is rounded
+                return False
             telling += last > above.max()
-    if telling < 2:
-        return frame
-    report_left_out([frame.index[-1]], "the sums of the columns")
-    return frame.iloc[:-1]
-
-
-def _without(frame: pd.DataFrame, lines: list[int]) -> pd.DataFrame:
-    return frame.drop(index=lines) if lines else frame
+    return telling >= 2
 
 
 def _texts(cells: pd.Series) -> Row:
     return ["" if pd.isna(cell) else tidy(str(cell)) for cell in cells.tolist()]
 
 
-def _empty_rows(frame: pd.DataFrame) -> list[int]:
-    """Find the empty rows of a sheet. Those of a text file never reach the frame."""
-    if (frame.dtypes != "object").any():
-        return []
-    positions = np.arange(len(frame))
-    for _, column in frame.items():
-        positions = positions[column.to_numpy()[positions] == ""]
-    return frame.index[positions].tolist()
-
-
-def _repeated_headers(frame: pd.DataFrame) -> list[int]:
+def _repeated_headers(frame: pd.DataFrame) -> pd.Index:
     named = [name for name in frame.columns if not name.startswith(UNNAMED)][:5]
     if len(named) < 2 or (frame.dtypes[named] != "object").any():
-        return []
+        return frame.index[:0]
     lines = frame.index
     for name in named:
-        cells = frame.loc[lines, name]
-        lines = lines[cells.map(tidy).str.casefold() == name.strip().casefold()]
-        if lines.empty:
-            break
-    return lines.tolist()
+        lines = lines[frame.loc[lines, name].map(tidy).str.casefold() == name.strip().casefold()]
+    return lines
 
 
 def _starts_with_units(frame: pd.DataFrame) -> bool:
@@ -140,5 +129,5 @@ def _ends_with_footer(frame: pd.DataFrame) -> bool:
             return True
     if not _SUMMARY.fullmatch(label) or label in set(_texts(column)):
         return False
-    # In a column of levels, "Total" can be a kind of surgery; `drop_sums` then decides.
+    # In a column of levels, "Total" can be a kind of surgery; its sums then decide.
     return above.is_unique or _all_numbers(above) or not any(_texts(above))

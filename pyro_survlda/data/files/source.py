@@ -16,9 +16,9 @@ _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.op
 _FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".parquet", ".pq"], "Parquet"),
-    **dict.fromkeys([".sas7bdat"], "sas7bdat"),
+    ".sas7bdat": "sas7bdat",
     **dict.fromkeys([".xpt", ".xport"], "xport"),
-    **dict.fromkeys([".dta"], "Stata"),
+    ".dta": "Stata",
 }
 # zipfile raises RuntimeError for a password and for an unknown compression method.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)

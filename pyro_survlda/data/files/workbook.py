@@ -4,19 +4,23 @@ import datetime
 import io
 import re
 import zipfile
-from collections.abc import Sequence
 
 import pandas as pd
 
 from pyro_survlda.data.files.column_types import tidy
 from pyro_survlda.data.files.header import HEAD_ROWS, find_header, header_names
 from pyro_survlda.data.files.limits import check_limit
+from pyro_survlda.data.files.request import Request
+from pyro_survlda.data.files.rows import subjects
+from pyro_survlda.errors import InputError, Option
 
 _EXTENT = re.compile(rb'dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,9})"')
 
 
-def load_sheet(data: bytes, sheet: str | int | None) -> tuple[pd.DataFrame, str]:
-    """Return a sheet's cells, and a hint that names the other sheets."""
+def read_workbook(data: bytes, request: Request) -> pd.DataFrame:
+    """Return the subjects of one sheet, by row number."""
+    _check_size(data)
+    sheet = request.sheet
     with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
         sheets = book.sheet_names
         # A name wins over a position, since a sheet can be called "2020".
@@ -24,13 +28,18 @@ def load_sheet(data: bytes, sheet: str | int | None) -> tuple[pd.DataFrame, str]
         by_name |= {name.strip().casefold(): name for name in sheets}
         chosen = sheets[0] if sheet is None else by_name.get(str(sheet).strip().casefold())
         if chosen is None:
-            raise LookupError(f"it has no sheet {sheet!r}, only {sheets}")
+            raise InputError(f"The workbook has no sheet {sheet!r}, only {sheets}.")
         cells = book.parse(chosen, header=None, dtype=object, na_filter=False)
-    hint = f" This is sheet {chosen!r}; choose among {sheets} with sheet= (--sheet)."
-    return cells, hint if len(sheets) > 1 else ""
+    try:
+        return _read_cells(cells, request)
+    except InputError as error:
+        if len(sheets) == 1:
+            raise
+        hint = f" This is sheet {chosen!r}; choose among {sheets} with ", Option("sheet"), "."
+        raise type(error)(*error.parts, *hint, column=error.column) from None
 
 
-def check_workbook_size(data: bytes) -> None:
+def _check_size(data: bytes) -> None:
     """Refuse a zipped workbook by the sizes that it declares, before anything is unpacked."""
     if not data.startswith(b"PK"):
         return
@@ -43,26 +52,21 @@ def check_workbook_size(data: bytes) -> None:
                     check_limit("cells in one sheet", width * int(extent[2]))
 
 
-def sheet_rows(
-    cells: pd.DataFrame, wanted: Sequence[str], keep: Sequence[str]
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the rows below the header as strings by row number, and the columns of dates."""
-    cells = cells.loc[:, (cells != "").any()]
+def _read_cells(cells: pd.DataFrame, request: Request) -> pd.DataFrame:
+    filled = cells != ""
+    cells = cells.loc[filled.any(axis=1), filled.any()].rename(index=lambda row: row + 1)
     head = [[tidy(str(cell)) for cell in row] for row in cells.iloc[:HEAD_ROWS].to_numpy()]
-    position = find_header(head, wanted)
-    names = header_names(head[position], position + 1, wanted)
-    columns, dates = {}, []
-    for name, column in zip(names, cells.to_numpy()[position + 1 :].T, strict=True):
-        columns[name] = [*map(str if name in keep else _as_text, column)]
-        if name not in keep and any(isinstance(cell, datetime.date) for cell in column):
-            dates.append(name)
-    return pd.DataFrame(columns, index=cells.index[position + 1 :] + 1, dtype=object), dates
-
-
-def restore_dates(column: pd.Series) -> pd.Series:
-    """Return the column as dates, unless text that is no date stands among them."""
-    dates = pd.to_datetime(column, format="%Y-%m-%d %H:%M:%S", errors="coerce")
-    return dates if (dates.notna() | column.isna()).all() else column
+    position = find_header(head, request.wanted)
+    names = header_names(head[position], cells.index[position], request.wanted)
+    body = cells.iloc[position + 1 :].set_axis(names, axis=1)
+    texts = {name: body[name].map(str if name in request.keep else _as_text) for name in names}
+    frame = subjects(pd.DataFrame(texts, dtype=object), request, set())
+    for name in frame.columns.difference(request.keep):
+        if any(isinstance(cell, datetime.date) for cell in body[name]):
+            dates = pd.to_datetime(frame[name], format="%Y-%m-%d %H:%M:%S", errors="coerce")
+            if (dates.notna() | frame[name].isna()).all():
+                frame[name] = dates
+    return frame
 
 
 def _as_text(cell: object) -> str:

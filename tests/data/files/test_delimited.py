@@ -123,8 +123,8 @@ def test_packed_files(read, name, content):
         (CLEAN.replace("None", '"None'), "Line 2 opens a quote"),
         ("time;event\n35;0\n1.200;1\n", r"Line 3, column 'time': '1.200' is 1.2 .* 1200 .*decimal"),
         ('time,event\n"1,200",1\n35,0\n', "Line 2, column 'time': '1,200'"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
-        (b"a,b\n1,\x81\x8d\n", "--encoding"),
+        (CLEAN.encode("utf-16-le"), "with encoding"),
+        (b"a,b\n1,\x81\x8d\n", "with encoding"),
     ],
 )
 def test_refusals_name_the_cause(read, content, message):

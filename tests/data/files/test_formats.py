@@ -45,7 +45,7 @@ def test_choosing_a_sheet(tmp_path):
     path = workbook(tmp_path / "t.xlsx", Notes=[["Read me"]], Data=[["time"], [5]], Blank=[])
     for sheet in ("data", 1, "1"):
         assert read_table(path, sheet=sheet)["time"].tolist() == [5]
-    with pytest.raises(ValueError, match="sheet 'Notes'.*'Data'.*--sheet"):
+    with pytest.raises(ValueError, match="sheet 'Notes'.*'Data'.*with sheet"):
         read_table(path)
     with pytest.raises(ValueError, match="no sheet 'Dta'.*'Data'"):
         read_table(path, sheet="Dta")
