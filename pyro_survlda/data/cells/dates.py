@@ -34,7 +34,6 @@ _MONTH_ALONE = re.compile(rf"(?:19|20)\d\d-(?:0\d|1[012])|{_NAME}\.?[- ]\d{{4}}"
 # Spreadsheets count days from here. Four-digit numbers are refused, as they may be years.
 _EPOCH, _SERIAL = datetime.datetime(1899, 12, 30), re.compile(r"\d{5}(?:\.\d+)?")
 _SHORT_YEARS_SPAN = 60  # years; dates further apart may include births, a century earlier
-_ORDER_OPTION = Option("day_first", True), " or ", Option("day_first", False), "."
 
 
 def is_date(cell: str) -> bool:
@@ -98,14 +97,16 @@ def days_between(
         raise InputError(
             f"{where(int(differs.argmax()))} can have the day or the month first, and no other "
             "date tells which. Say which with ",
-            *_ORDER_OPTION,
+            Option("day_first"),
+            ".",
         )
     short = next((i for i, found in enumerate(parts) if found and len(found["year"]) == 2), None)
     if short is not None and day_first is None and re.match(r"\d\d-\d\d-", cells[short]):
         raise InputError(
             f"{where(short)} can have the year first or last. Write years with four digits, "
             "or if the year is last, give ",
-            *_ORDER_OPTION,
+            Option("day_first"),
+            ".",
         )
     if short is not None and np.ptp(valid[0][present]) > _SHORT_YEARS_SPAN * 365.25:
         raise InputError(

@@ -11,7 +11,7 @@ from scipy import sparse
 from pyro_survlda.data.cells.levels import min_subjects
 from pyro_survlda.data.labels import load_label, quote, save_label
 from pyro_survlda.data.words.counts import inverse_document_frequency
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 
 MAX_TERMS = 2000
 _NEGATIONS = {"no", "not", "nor", "never", "neither", "none", "nothing", "cannot", "without"}
@@ -35,8 +35,10 @@ class TextColumn:
             counts = _as_counts(vectorizer.fit_transform(_documents(column)))
         except ValueError as error:
             raise InputError(
-                f"Column {column.name!r} gives no terms as text ({error}). "
-                "Exclude it, or pass a vectorizer that suits it."
+                f"Column {column.name!r} gives no terms as text ({error}). Name it in ",
+                Option("exclude"),
+                ".",
+                column=column.name,
             ) from error
         terms = [str(term) for term in vectorizer.get_feature_names_out()]
         return cls(column.name, vectorizer, terms, inverse_document_frequency(counts)), counts
@@ -111,10 +113,11 @@ def _counter(template: Any) -> Any:
 
     if not hasattr(template, "get_feature_names_out"):
         raise InputError(
-            f"vectorizer must name its terms, as CountVectorizer does; got {template!r}."
+            Option("vectorizer"),
+            f" must name its terms, as CountVectorizer does; got {template!r}.",
         )
     if getattr(template, "input", "content") != "content":
-        raise InputError("vectorizer must have input='content': cells hold the text itself.")
+        raise InputError(Option("vectorizer"), " must have input='content', as cells hold text.")
     if type(template) is TfidfVectorizer:  # topics need counts; the weighting comes later
         shared = CountVectorizer().get_params().keys() - {"dtype"}
         template = CountVectorizer(**{name: getattr(template, name) for name in shared})

@@ -46,7 +46,7 @@ def test_missing_dates_and_the_index():
 
 
 def test_the_order_is_asked_for_when_no_date_shows_it():
-    with pytest.raises(ValueError, match="01/02/2020.*day_first=True or day_first=False"):
+    with pytest.raises(ValueError, match="01/02/2020.*with day_first"):
         days(["01/02/2020"], ["03/04/2020"])
     assert days(["01/02/2020"], ["03/04/2020"], day_first=True) == [62]
     assert days(["01/02/2020"], ["03/03/2020"], day_first=False) == [61]
