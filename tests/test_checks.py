@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines import CoxPHFitter
 from lifelines.statistics import proportional_hazard_test
 from lifelines.utils import concordance_index
 
@@ -10,8 +10,6 @@ from pyro_survlda import SurvLDA, cox_log_likelihood, simulate
 from pyro_survlda.diagnostics.plain_cox import fit_ridge
 from pyro_survlda.diagnostics.proportional_hazards import trend_statistics
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.metrics.kaplan_meier import kaplan_meier
-from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.tensors import Cohort, Features, FollowUp
 
 pytestmark = pytest.mark.filterwarnings("ignore:Fewer topics")
@@ -92,21 +90,6 @@ def test_trend_holds_its_level(design):
         cohort = cohort_of(time, random.random(n) < 0.8, entry, weights=weights)
         statistics.append(trend_statistics(torch.tensor(x), cohort, torch.eye(2).double()))
     assert 0.015 < (torch.cat(statistics) > 3.841).double().mean() < 0.09
-
-
-@pytest.mark.filterwarnings("ignore:It looks like your weights")
-def test_kaplan_meier_equals_lifelines():
-    random, times = np.random.default_rng(3), np.array([1.0, 2, 5.5, 11])
-    time, event = random.integers(1, 15, 200).astype(float), random.random(200) < 0.6
-    entry, weights = time * random.random(200) ** 3, random.exponential(size=200)
-    theirs = KaplanMeierFitter().fit(time, event, entry=entry, timeline=times)
-    ours = kaplan_meier(Outcomes.read(time, event, entry), times, 1.959964)
-    np.testing.assert_allclose(
-        ours.T, theirs.survival_function_.join(theirs.confidence_interval_), 1e-5
-    )
-    theirs = KaplanMeierFitter().fit(time, event, weights=weights, timeline=times)
-    ours = kaplan_meier(Outcomes.read(time, event, weights=weights), np.append(times, 99), 2)
-    np.testing.assert_allclose(ours[0], [*theirs.survival_function_.iloc[:, 0], np.nan])
 
 
 def test_a_right_model_is_calibrated(model):

@@ -11,7 +11,7 @@ from pyro_survlda.inference.alignment import correlation, rotate_onto
 from pyro_survlda.inference.problem import N_FOLDS, Problem
 from pyro_survlda.inference.refit import Refit, refit
 
-_SAMPLE_SIZE = 4000
+_SAMPLE_SIZE = 4000  # correlations between folds are then known to about 0.01
 
 
 @dataclass(frozen=True)

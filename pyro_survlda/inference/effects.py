@@ -5,18 +5,18 @@ from torch import Tensor, linalg
 from pyro_survlda.survival import SurvivalModel
 from pyro_survlda.tensors import Sites
 
-_SAMPLE_SIZE = 20_000
+_SAMPLE_SIZE = 20_000  # a smooth function's slope needs no more, and a network's layers cost memory
 
 
 def topic_effects(
-    survival: SurvivalModel, sites: Sites, weights: Tensor, counted: Tensor
+    survival: SurvivalModel, sites: Sites, weights: Tensor, case_weights: Tensor
 ) -> Tensor:
     """(replicas, topics), centred so that the average subject has a risk of 0.
 
     This is β where the risk is linear in the (1 or replicas, subjects, topics) weights. For a
-    network it is the slope of the best linear summary over the subjects, each `counted` as often.
+    network it is the slope of the best linear summary over the subjects, under `case_weights`.
     """
-    share = (counted / counted.sum(-1, keepdim=True)).to(weights).unsqueeze(-2)
+    share = (case_weights / case_weights.sum(-1, keepdim=True)).to(weights).unsqueeze(-2)
     mean, effects = share @ weights, sites["beta"]  # both (replicas, 1, topics)
     if type(survival).topic_risk is not SurvivalModel.topic_risk:
         rows = slice(None, None, 1 + weights.shape[-2] // _SAMPLE_SIZE)

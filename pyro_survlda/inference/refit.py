@@ -6,16 +6,18 @@ import torch
 from torch import Tensor
 from torch.distributions import biject_to
 
+from pyro_survlda.errors import Option, warn
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.guides.sites import condition, global_priors
 from pyro_survlda.inference.training.adam import Adam
 from pyro_survlda.inference.training.batches import Batches
+from pyro_survlda.risk.newton import maximise
 from pyro_survlda.tensors import Cohort, Sites
 
-N_RESAMPLES = 20
-_DIFFERENCE = 1e-5
-_NUDGE = 1e-3
-_NETWORK_STEPS = 80
+N_RESAMPLES = 20  # an sd is then known to about 16%
+_DIFFERENCE = 1e-5  # for the curvature, from float64 gradients
+_NUDGE = 1e-3  # in sds: so small that every quantity moves linearly, as in the delta method
+_NETWORK_STEPS = 80  # enough for the bends, since Newton's method finishes the linear terms
 _MOST_CELLS = 1_000_000  # replicas x subjects evaluated at once
 _LINEAR_SITES = ("beta", "adjustment")
 
@@ -27,16 +29,16 @@ class Refit:
     Attributes
     ----------
     sites : the estimate as replica 0, then replicas that are displaced from it.
-    reach : (displaced replicas,). Any quantity's variance is the sum of the squares of its
-        displacements, each multiplied by its reach.
+    scales : (displaced replicas,). Any quantity's variance is the sum of the squares of its
+        displacements, each multiplied by its scale.
     """
 
     sites: Sites
-    reach: Tensor
+    scales: Tensor
 
     def displacements(self, values: Tensor) -> Tensor:
         """(displaced replicas, ...) from a quantity computed for every replica."""
-        return (values[1:] - values[0]) * self.reach.view(-1, *[1] * (values.dim() - 1))
+        return (values[1:] - values[0]) * self.scales.view(-1, *[1] * (values.dim() - 1))
 
     def widened(self, extra: Tensor) -> "Refit":
         """With further independent displacements of β, given as (any, topics)."""
@@ -44,28 +46,30 @@ class Refit:
             name: torch.cat([value, value[:1].expand(len(extra), *value.shape[1:])])
             for name, value in self.sites.items()
         }
-        sites["beta"][1 + len(self.reach) :, 0] += _NUDGE * extra
-        return Refit(sites, torch.cat([self.reach, self.reach.new_full((len(extra),), 1 / _NUDGE)]))
+        sites["beta"][1 + len(self.scales) :, 0] += _NUDGE * extra
+        return Refit(
+            sites, torch.cat([self.scales, self.scales.new_full((len(extra),), 1 / _NUDGE)])
+        )
 
 
 def refit(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
     """Fit to (subjects, topics) weights, starting from a one-replica guide's own survival sites."""
-    posterior, counted = _Posterior(guide, weights, batches), batches.cohort.subject_weights
+    posterior, case_weights = _Posterior(guide, weights, batches), batches.cohort.subject_weights
     if guide.model.survival.resampled:
-        draws = counted.new_empty(N_RESAMPLES, counted.shape[1]).exponential_()
-        points = posterior.descend(torch.cat([counted, counted * draws]))
-        reach = N_RESAMPLES**-0.5
+        draws = case_weights.new_empty(N_RESAMPLES, case_weights.shape[1]).exponential_()
+        points = posterior.descend(torch.cat([case_weights, case_weights * draws]))
+        scales = N_RESAMPLES**-0.5
     else:
-        mode, root = posterior.newton(posterior.start, counted, posterior.everything)
-        points, reach = torch.cat([mode, mode + _NUDGE * root]), 1 / _NUDGE
-    return Refit(posterior.sites(points)[0], points.new_full((len(points) - 1,), reach))
+        mode, root = posterior.newton(posterior.start, case_weights, posterior.everything)
+        points, scales = torch.cat([mode, mode + _NUDGE * root]), 1 / _NUDGE
+    return Refit(posterior.sites(points)[0], points.new_full((len(points) - 1,), scales))
 
 
 def fit_survival_afterwards(
-    guide: SurvLDAGuide, replicas: Tensor, counted: Tensor, batches: Batches
+    guide: SurvLDAGuide, replicas: Tensor, case_weights: Tensor, batches: Batches
 ) -> None:
     """At η = 0 the survival sites learn nothing, so fit them to each replica's finished topics."""
-    for replica, row in zip(replicas, counted[:, None], strict=True):
+    for replica, row in zip(replicas, case_weights[:, None], strict=True):
         single = guide.replicas(replica[None], 0.0)
         with torch.no_grad():
             posterior = _Posterior(single, single.topic_weights(batches.cohort)[0], batches)
@@ -100,33 +104,38 @@ class _Posterior:
         }
         return condition(self._model.survival, self._model.layout, values)
 
-    def newton(self, point: Tensor, counted: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
+    def newton(self, point: Tensor, case_weights: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
         """The mode over the coordinates `free`, and the rows of a root of its covariance."""
-        cohort = self._batches.cohort.reweighted(counted)
+        cohort = self._batches.cohort.reweighted(case_weights)
         moves = torch.eye(point.shape[1], dtype=point.dtype, device=point.device)[free]
         probes = _DIFFERENCE * torch.cat([torch.zeros_like(point), moves])
-        for _ in range(50):
-            values, gradients = self._evaluate(point + probes, cohort)
-            curvature = (gradients[0] - gradients[1:])[:, free] / _DIFFERENCE
-            sizes, axes = torch.linalg.eigh((curvature + curvature.T) / 2)
-            root = (axes / sizes.abs().clamp(min=1e-3).sqrt()).T @ moves
-            standardised = root @ gradients[0]
-            step = standardised @ root
-            if standardised.norm() < 0.1:  # within a tenth of an sd, one more step is exact enough
-                return point + step, root
-            for _ in range(30):
-                if self._evaluate(point + step, cohort)[0] >= values[0]:
-                    break
-                step = step / 2
-            point = point + step
-        return point, root
 
-    def descend(self, counted: Tensor) -> Tensor:
-        """A mode per row of `counted`, for a network: Adam, then Newton on the linear terms."""
-        points = self.start.float().repeat(len(counted), 1).requires_grad_()
+        def height(shift: Tensor) -> Tensor:
+            return self._evaluate(point + shift @ moves, cohort)[0]
+
+        def derivatives(shift: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            values, gradients = self._evaluate(point + shift @ moves + probes, cohort)
+            gradients = gradients[:, free]
+            return values[0], gradients[0], (gradients[0] - gradients[1:]) / _DIFFERENCE
+
+        # From within a tenth of an sd, the last step ends within about a hundredth.
+        shift, root, converged = maximise(height, derivatives, point.new_zeros(len(free)), 0.1)
+        if not converged:
+            warn(
+                "The survival model did not converge, so its coefficients, intervals and curves "
+                "are unreliable. The events may be too few, or all at one time; try another ",
+                Option("survival"),
+                " model.",
+            )
+        return point + shift @ moves, root @ moves
+
+    def descend(self, case_weights: Tensor) -> Tensor:
+        """A mode per row of weights, for a network: Adam, then Newton on the linear terms."""
+        points = self.start.float().repeat(len(case_weights), 1).requires_grad_()
         adam, batches = Adam({points: 0.05}), self._batches
         parts = [
-            batches.part(number, counted) for number in range(min(len(batches), _NETWORK_STEPS))
+            batches.part(number, case_weights)
+            for number in range(min(len(batches), _NETWORK_STEPS))
         ]
         for step in range(_NETWORK_STEPS):
             number = step % len(parts)
@@ -140,11 +149,11 @@ class _Posterior:
         linear = torch.cat(
             [positions[name].flatten() for name in _LINEAR_SITES if name in positions]
         )
-        mode, root = self.newton(found[:1], counted[:1], linear)
+        mode, root = self.newton(found[:1], case_weights[:1], linear)
         found = found + (mode - found[:1])
-        size = max(1, _MOST_CELLS // 10 // counted.shape[1])
+        size = max(1, _MOST_CELLS // 10 // case_weights.shape[1])
         for rows in torch.arange(1, len(found)).split(size) if len(found) > 1 else ():
-            cohort = batches.cohort.reweighted(counted[rows])
+            cohort = batches.cohort.reweighted(case_weights[rows])
             for _ in range(2):  # the resamples have nearly the estimate's curvature
                 found[rows] += self._evaluate(found[rows], cohort)[1] @ root.T @ root
         return found

@@ -9,7 +9,7 @@ import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
-from pyro_survlda.survival.cox import partial_log_likelihood
+from pyro_survlda.risk.cox import partial_log_likelihood
 from pyro_survlda.tensors import Cohort, Features
 
 # Candidate variances of the log hazard ratio of a feature that runs from 0 to 1.

@@ -5,8 +5,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyro_survlda.errors import InputError
-from pyro_survlda.metrics.censoring import Censoring
 from pyro_survlda.metrics.inputs import read_curves
+from pyro_survlda.risk.life_table import LifeTable
 from pyro_survlda.risk.outcomes import Outcomes
 
 
@@ -71,14 +71,14 @@ class SquaredErrors:
     def __init__(
         self, outcomes: Outcomes, train: Outcomes, grid: np.ndarray, curves: np.ndarray
     ) -> None:
-        self._censoring = Censoring(train, np.concatenate([outcomes.time, grid]))
+        self._censoring = LifeTable(train, np.concatenate([outcomes.time, grid]))
         ended = outcomes.time <= grid[:, None]  # (times, subjects)
         self._of_cases = curves**2 * (ended & outcomes.event)
         self._of_controls = (1 - curves) ** 2 * (~ended & (outcomes.start < grid[:, None]))
 
     def average(self, weights: np.ndarray, train_weights: np.ndarray) -> np.ndarray:
         """Brier scores (draws, times) under weights (draws, subjects)."""
-        inverse = np.stack([self._censoring.inverse(draw) for draw in train_weights])
+        inverse = np.stack([self._censoring.censoring_weights(draw) for draw in train_weights])
         at_exit, at_grid = np.split(inverse, [weights.shape[1]], axis=1)
         total = (weights * at_exit) @ self._of_cases.T + at_grid * (weights @ self._of_controls.T)
         return total / weights.sum(axis=1, keepdims=True)

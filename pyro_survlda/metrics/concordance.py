@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyro_survlda.errors import InputError
-from pyro_survlda.metrics.censoring import Censoring
 from pyro_survlda.metrics.inputs import read_curves
 from pyro_survlda.metrics.pairs import Pairs, tally_all
+from pyro_survlda.risk.life_table import LifeTable
 from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 # An estimate, and each subject's influence on it; the squares of those sum to its variance.
@@ -118,7 +118,9 @@ def uno_concordance(
 
 def uno_emphasis(outcomes: Outcomes, train: Outcomes, tau: float) -> np.ndarray:
     """The factor on the pairs in which each subject is the earlier event."""
-    return Censoring(train, outcomes.time).inverse(train.weights) ** 2 * (outcomes.time < tau)
+    return LifeTable(train, outcomes.time).censoring_weights(train.weights) ** 2 * (
+        outcomes.time < tau
+    )
 
 
 def risk_influence(

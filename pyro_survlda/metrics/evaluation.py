@@ -77,7 +77,9 @@ def evaluate_predictions(
     grid, curves = read_curves(survival, len(outcomes))
     comparison = [] if compare is None else list(_comparison_rows(outcomes, risk, compare))
 
-    end = _end_of_knowledge(outcomes)
+    # Censoring weights need somebody left at risk, so the last time itself is too late.
+    end = outcomes.end_of_follow_up
+    end = np.nextafter(end, 0) if end < np.inf else end
     tau = grid[grid < end].max(initial=0) or end
     # Before any curve has left 1, all predictions tie; the first row that differs is read there.
     moved = int(np.argmax(np.ptp(curves, axis=1) > 0))
@@ -102,13 +104,6 @@ def _row(metric: str, result: Influence, time: float = np.nan) -> _Row:
     return metric, time, estimate, float(np.linalg.norm(influences))
 
 
-def _end_of_knowledge(outcomes: Outcomes) -> float:
-    """The time from which survival is unknown: never, if follow-up ends with events alone."""
-    counted = outcomes[outcomes.weights > 0]
-    last = counted.time.max()
-    return np.inf if counted.event[counted.time == last].all() else last
-
-
 def _brier_rows(
     outcomes: Outcomes,
     grid: np.ndarray,
@@ -123,8 +118,8 @@ def _brier_rows(
         blocks.append(errors.average(weights, weights))
     known = grid < end
     scores = np.where(known, np.concatenate(blocks), np.nan)  # (1 + draws, times)
-    for moment, score in zip(grid, scores.T, strict=True):
-        yield "brier", moment, score[0], score[1:].std(ddof=1)
+    for time, score in zip(grid, scores.T, strict=True):
+        yield "brier", time, score[0], score[1:].std(ddof=1)
     if known.sum() > 1:
         integral = average_over_time(scores[:, known], grid[known])
         yield "integrated_brier", grid[known][-1], integral[0], integral[1:].std(ddof=1)

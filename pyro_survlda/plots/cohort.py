@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import inches, label, literal, rounded
 from pyro_survlda.results import attributes, checks
 from pyro_survlda.results.result import Result
+from pyro_survlda.risk.curves import event_free
 from pyro_survlda.risk.outcomes import Outcomes
 
 _MOST_BANDS, _MOST_STEPS = 4, 500
@@ -42,7 +42,7 @@ def plot_km(
         known = Outcomes.read(
             group["time"], group["event"], group.get("entry"), None, group.get("weight")
         )
-        survival, lower, upper = kaplan_meier(known, times, style.Z_95)
+        survival, lower, upper = event_free(known, times, 0.95)
         lines += ax.step(times, survival, where="post", **look)
         if len(topics) <= _MOST_BANDS:
             ax.fill_between(times, lower, upper, step="post", color=look["color"], alpha=0.15, lw=0)

@@ -14,8 +14,8 @@ from pyro_survlda.errors import InputError
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.problem import N_FOLDS
 from pyro_survlda.metrics.concordance import risk_influence
-from pyro_survlda.metrics.kaplan_meier import kaplan_meier
 from pyro_survlda.results.result import Result
+from pyro_survlda.risk.curves import event_free
 from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 _CHUNK_CELLS = 2**20
@@ -57,7 +57,7 @@ def check_calibration(
     `observed` survival with its `lower` and `upper` limit, which are NaN past the group's
     follow-up.
     """
-    record, z = result.training, normal_quantile(prob)
+    record = result.training
     if whole_number("n_groups", n_groups, 1) > len(record.risk):
         raise InputError(f"n_groups is {n_groups}, but there are {len(record.risk)} subjects.")
     deciles = np.unique(result.model.layout.time_grid.numpy()[:9])
@@ -69,7 +69,7 @@ def check_calibration(
     outcomes, tables = _outcomes_by_fold(result), []
     for group in range(groups.max() + 1):
         rows = np.flatnonzero(groups == group)
-        observed, lower, upper = kaplan_meier(outcomes[rows], grid, z)
+        observed, lower, upper = event_free(outcomes[rows], grid, prob)
         table = {"group": group + 1, "n": len(rows), "time": grid}
         table["predicted"] = _expected_curve(result, rows, outcomes.start[rows], grid)
         table |= {"observed": observed, "lower": lower, "upper": upper}

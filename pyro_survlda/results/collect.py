@@ -33,7 +33,7 @@ def collect(
     weights = final.weights.cpu().double()
     weights = (weights / weights.sum(1, keepdim=True))[None]
     sites = {name: value.cpu() for name, value in final.survival.sites.items()}
-    refit = Refit(sites, final.survival.reach.cpu())
+    refit = Refit(sites, final.survival.scales.cpu())
     estimate = {name: value[:1] for name, value in sites.items()}
     share = cohort.subject_weights[0].double()
     share = share / share.sum()

@@ -60,10 +60,10 @@ class Outcomes:
         return cls(exits, cause.astype(np.int64), entry, levels, masses, groups)
 
     @classmethod
-    def read(cls, *arguments: Any, prefix: str = "", **options: Any) -> Self:
+    def read(cls, *arguments: Any, **options: Any) -> Self:
         """Observed follow-up, which starts at 0. The arguments are those of `exact`."""
-        outcomes = cls.exact(*arguments, prefix=prefix, **options)
-        name, time = f"{prefix}time", outcomes.time
+        outcomes = cls.exact(*arguments, **options)
+        name, time = options.get("prefix", "") + "time", outcomes.time
         if len(time) == 0:
             raise InputError(f"`{name}` is empty; give at least one subject.")
         refuse(name, time, np.isinf(time), "must be finite")
@@ -91,6 +91,20 @@ class Outcomes:
     @property
     def is_weighted(self) -> bool:
         return bool(np.ptp(self.weights) > 0)
+
+    @property
+    def end_of_follow_up(self) -> float:
+        """The first time of which nothing is known: never, if follow-up ends with events alone."""
+        present = self[self.weights > 0]
+        last = present.time.max()
+        return np.inf if present.cause[present.time == last].all() else np.nextafter(last, np.inf)
+
+    def by_cluster(self, influence: np.ndarray) -> np.ndarray:
+        """Sum each subject's influence on an estimate within clusters, which are independent."""
+        return influence if self.cluster is None else np.bincount(self.cluster, influence)
+
+    def standard_error(self, influence: np.ndarray) -> float:
+        return float(np.linalg.norm(self.by_cluster(influence)))
 
 
 def read_numbers(

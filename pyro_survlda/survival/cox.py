@@ -1,4 +1,4 @@
-"""The Cox model: its partial likelihood, and Breslow's baseline on the same risk sets."""
+"""The Cox model: its likelihood, and its curves from a baseline on the same risk sets."""
 
 import math
 
@@ -7,11 +7,12 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pyro_survlda.errors import InputError
+from pyro_survlda.risk.cox import partial_log_likelihood
 from pyro_survlda.risk.outcomes import Outcomes
+from pyro_survlda.risk.risk_sets import RiskSets, WeightedRiskSets
 from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.tensors import Cohort, Layout, Sites
 from pyro_survlda.tensors.follow_up import as_arrays
-from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
 
 
 def cox_log_likelihood(
@@ -45,18 +46,6 @@ def cox_log_likelihood(
     return partial_log_likelihood(log_risk.unsqueeze(-2), risk_sets).squeeze(-1)
 
 
-def partial_log_likelihood(log_risk: Tensor, risk_sets: WeightedRiskSets) -> Tensor:
-    """(..., replicas) from (..., replicas, subjects), with each replica under its own weights."""
-    if not len(risk_sets.index.events):
-        return log_risk.sum(-1) * 0
-    columns = log_risk.reshape(-1, log_risk.shape[-1]).T.double().contiguous()
-    if risk_sets.weights.shape[1] not in (1, columns.shape[1]):  # vectorised particles
-        return torch.stack([partial_log_likelihood(part, risk_sets) for part in log_risk])
-    own = columns.index_select(0, risk_sets.index.events) * risk_sets.event_weights
-    total = (own - risk_sets.mean_weight * risk_sets.log_denominators(columns)).sum(0)
-    return total.view(log_risk.shape[:-1]).to(log_risk.dtype)
-
-
 def breslow_baseline(log_risk: Tensor, risk_sets: WeightedRiskSets) -> Sites:
     """The cumulative hazard at a log risk of 0, from (replicas, subjects), and its variance.
 
@@ -67,14 +56,14 @@ def breslow_baseline(log_risk: Tensor, risk_sets: WeightedRiskSets) -> Sites:
     inverse = (-risk_sets.log_denominators(columns)[index.first]).exp()
     steps = index.tied(risk_sets.event_weights)[index.first] * inverse
     squares = index.tied(risk_sets.event_weights.square())[index.first] * inverse.square()
-    sizes = index.moment_stratum.unique_consecutive(return_counts=True)[1].tolist()
+    sizes = index.strata.unique_consecutive(return_counts=True)[1].tolist()
 
     def accumulate(values: Tensor) -> Tensor:
         return torch.cat([part.cumsum(0) for part in values.split(sizes)])
 
     return {
-        "baseline_time": index.moment_time,
-        "baseline_stratum": index.moment_stratum,
+        "baseline_time": index.times,
+        "baseline_stratum": index.strata,
         "baseline_hazard": accumulate(steps).T.contiguous(),
         "baseline_variance": accumulate(squares[:, 0]),
     }
@@ -111,8 +100,8 @@ class Cox(SurvivalModel):
         medians = torch.empty_like(needed)
         for level, (low, high) in enumerate(spans):
             rows = (level_of == level).expand(len(needed))
-            reached = torch.searchsorted(sites["baseline_hazard"][0, low:high], needed[rows])
-            medians[rows] = pad(sites["baseline_time"][low:high], (0, 1), value=math.inf)[reached]
+            position = torch.searchsorted(sites["baseline_hazard"][0, low:high], needed[rows])
+            medians[rows] = pad(sites["baseline_time"][low:high], (0, 1), value=math.inf)[position]
         return medians
 
     def baseline_variance(self, sites: Sites, cohort: Cohort, times: Tensor) -> Tensor:
@@ -121,7 +110,7 @@ class Cox(SurvivalModel):
 
 
 def _read_steps(steps: Tensor, sites: Sites, cohort: Cohort, times: Tensor) -> Tensor:
-    """Read (..., moments) step functions in each subject's stratum: (..., subjects or 1, times)."""
+    """Read (..., event times) steps in each subject's stratum: (..., subjects or 1, times)."""
     level_of, spans = _spans(sites, cohort)
     padded, curves = pad(steps, (1, 0)), []
     for low, high in spans:

@@ -69,13 +69,13 @@ class DeepHit(SurvivalModel):
         odds = self._odds(sites, weights, cohort, layout)
         seen = _Intervals.of(cohort.outcomes, layout, odds.dtype)
         hazard = _hazard(odds)
-        counted = cohort.subject_weights.to(odds)
-        cases = counted * seen.happened
+        case_weights = cohort.subject_weights.to(odds)
+        cases = case_weights * seen.happened
         own = seen.at_exit(odds).log()
         if seen.last_share is not None:  # entry within the interval left less time for the event
             last = seen.in_last_interval(hazard)
             own = own + ((-last * seen.last_share).expm1() / (-last).expm1()).log()
-        fit = (own * cases - (hazard * seen.exposure).sum(-2) * counted).sum(-1)
+        fit = (own * cases - (hazard * seen.exposure).sum(-2) * case_weights).sum(-1)
         if not self.ranking:
             return fit
 
@@ -83,8 +83,8 @@ class DeepHit(SurvivalModel):
         summing = hazard.new_ones(hazard.shape[-2], hazard.shape[-2]).tril()
         steps = odds * (-summing @ hazard).exp().unsqueeze(-3)
         factors = (summing / self.temperature @ steps).exp()
-        totals = counted.unsqueeze(-2) @ (factors * seen.outlasted).flatten(-3, -2).mT
-        n_controls = (counted @ seen.outlasted.T).clamp(min=1e-6)[:, seen.last]
+        totals = case_weights.unsqueeze(-2) @ (factors * seen.outlasted).flatten(-3, -2).mT
+        n_controls = (case_weights @ seen.outlasted.T).clamp(min=1e-6)[:, seen.last]
         mean_control = totals.squeeze(-2).index_select(-1, seen.cell) / n_controls
         return fit - self.ranking * (cases * mean_control / seen.at_exit(factors)).sum(-1)
 
@@ -99,9 +99,9 @@ class DeepHit(SurvivalModel):
     ) -> Tensor:
         odds = self._odds(sites, weights, cohort, layout)
         hazard = _hazard(odds)
-        reached = ((hazard - hazard.cumsum(-2)).exp() / odds.sum(-3)).unsqueeze(-3) * odds
+        entering = ((hazard - hazard.cumsum(-2)).exp() / odds.sum(-3)).unsqueeze(-3) * odds
         failed = -(-hazard.unsqueeze(-1) * _elapsed(times, layout).unsqueeze(-2)).expm1()
-        return torch.einsum("rcin,rint->rcnt", reached, failed)
+        return torch.einsum("rcin,rint->rcnt", entering, failed)
 
     def _curves(self, sites: Sites, weights: Tensor, cohort: Cohort | None = None) -> Tensor:
         """(..., causes, shapes, subjects): how much of each of `_shapes` a subject's log odds have.

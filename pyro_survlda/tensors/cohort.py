@@ -11,9 +11,9 @@ from torch import Tensor
 
 from pyro_survlda.errors import InputError
 from pyro_survlda.risk.outcomes import Outcomes
+from pyro_survlda.risk.risk_sets import RiskSets, WeightedRiskSets
 from pyro_survlda.tensors.features import Features
 from pyro_survlda.tensors.follow_up import FollowUp
-from pyro_survlda.tensors.risk_sets import RiskSets, WeightedRiskSets
 
 _MOST_CACHED_CELLS = 500_000
 _PER_SUBJECT = ("strata", "adjusters", "prevalence", "content")
@@ -64,9 +64,8 @@ class Cohort:
         matrix = sparse.csr_matrix(counts if sparse.issparse(counts) else np.asarray(counts))
         matrix = matrix.astype(np.float32)
         n_subjects = matrix.shape[0]
-        outcomes = Outcomes.read(time, event, entry)
-        if n_subjects != len(outcomes):
-            raise InputError(f"counts has {n_subjects} rows, but time has {len(outcomes)}.")
+        if n_subjects != len(time):
+            raise InputError(f"counts has {n_subjects} rows, but time has {len(time)}.")
         if not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():
             raise InputError("counts must be finite and not negative.")
         if features is None:
@@ -77,7 +76,7 @@ class Cohort:
             guide_input = Features(np.asarray(features).copy())
         if len(guide_input) != n_subjects or not guide_input.dense.isfinite().all():
             raise InputError("features must be finite, with a row per subject.")
-        return cls(matrix, guide_input, FollowUp.of(outcomes))
+        return cls(matrix, guide_input, FollowUp.of(Outcomes.read(time, event, entry)))
 
     def __len__(self) -> int:
         return len(self.features)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.risk.outcomes import Outcomes
-from pyro_survlda.tensors.risk_sets import RiskSets
+from pyro_survlda.risk.risk_sets import RiskSets
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyro_survlda import cox_log_likelihood
-from pyro_survlda.survival.cox import breslow_baseline, partial_log_likelihood
-from pyro_survlda.tensors.risk_sets import RiskSets
+from pyro_survlda.risk.cox import partial_log_likelihood
+from pyro_survlda.risk.risk_sets import RiskSets
+from pyro_survlda.survival.cox import breslow_baseline
 
 
 def tensors(case):

@@ -9,6 +9,7 @@ from pyro_survlda.data.words.bins import FEW_VALUES
 from pyro_survlda.data.words.columns import NumericColumn, TableColumn
 from pyro_survlda.data.words.counts import weigh
 from pyro_survlda.data.words.text import TextColumn
+from pyro_survlda.risk.life_table import censoring_hazard
 from pyro_survlda.risk.outcomes import Outcomes
 
 _N_FOLDS = 5
@@ -44,7 +45,7 @@ class Screen:
         self._smaller_class = min(self._n_events, n - self._n_events)
         self._time_rank = _ranks(time)
         self._sorted_time, self._censored = time[order], ~event
-        self._exposure = _censoring_hazard(outcomes)
+        self._exposure = censoring_hazard(outcomes)
 
         # Gehan's score: how many a subject surely precedes, less how many surely precede it.
         step = np.unique(2 * self._time_rank + 0.5 * ~event, return_inverse=True)[1]
@@ -197,21 +198,6 @@ class Screen:
 def same_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Where single-precision values equal the times."""
     return np.abs(values - time) <= 1e-6 * time
-
-
-def _censoring_hazard(outcomes: Outcomes) -> np.ndarray:
-    """Per subject, Nelson-Aalen's cumulative hazard of censoring over their time at risk.
-
-    Summed over a group, it is the number censored that the group's times lead one to expect.
-    """
-    time, entry, event = outcomes.time, outcomes.entry, outcomes.event
-    ends = np.sort(time[~event])
-    # Those with an event at the same time are no longer there to be censored.
-    gone = np.searchsorted(ends, ends) + np.searchsorted(np.sort(time[event]), ends, "right")
-    entered = len(time) if entry is None else np.searchsorted(np.sort(entry), ends)
-    hazard = np.append(0, np.cumsum(1 / (entered - gone)))
-    by_end = np.where(event, np.searchsorted(ends, time), np.searchsorted(ends, time, "right"))
-    return hazard[by_end] - (0 if entry is None else hazard[np.searchsorted(ends, entry, "right")])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

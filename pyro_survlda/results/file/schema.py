@@ -51,7 +51,7 @@ _RESULT = _Section(
     "baseline spread_baseline cv_results history extras",
 )
 _RECORDS = {
-    "survival": _Section(Refit, "sites reach"),
+    "survival": _Section(Refit, "sites reach:scales"),
     "stability": _Section(Stability, "similarity word_ranks"),
     "figures": _Section(
         TopicFigures,

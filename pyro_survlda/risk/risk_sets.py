@@ -13,9 +13,9 @@ _BAND = 600.0
 class RiskSets:
     """Who is at risk at each distinct event time, indexed once.
 
-    A *moment* is a distinct pair of stratum and event time. Moments are sorted, so each subject is
-    at risk over one run of them. Sums over risk sets only ever add: a difference of cumulative
-    sums would lose a small risk set that follows a large one.
+    Event times are sorted by stratum and then by time, so each subject is at risk over one run of
+    them. Sums over risk sets only ever add: a difference of cumulative sums would lose a small
+    risk set that follows a large one.
     """
 
     def __init__(
@@ -33,37 +33,37 @@ class RiskSets:
         exit_key = key(exits)
         entry_key = codes * stride if entry is None else key(entry.double().cpu().numpy())
         events = events[np.argsort(exit_key[events], kind="stable")]
-        moments, first, moment = np.unique(exit_key[events], return_index=True, return_inverse=True)
-        start = np.searchsorted(moments, entry_key, side="right")
-        stop = np.searchsorted(moments, exit_key, side="right")
+        keys, first, tie = np.unique(exit_key[events], return_index=True, return_inverse=True)
+        start = np.searchsorted(keys, entry_key, side="right")
+        stop = np.searchsorted(keys, exit_key, side="right")
 
         def tensor(values: np.ndarray) -> Tensor:
             return torch.as_tensor(values, device=time.device)
 
-        self.n_moments = len(moments)
-        self.moment_time = tensor(exits[events[first]])
-        self.moment_stratum = tensor(levels[moments // stride])
-        self.events = tensor(events)  # rows with an event, by moment
-        self.moment = tensor(moment)  # the moment of each of those
-        self.first = tensor(first)  # the position in `events` at which each moment starts
-        self._countdown = tensor(self.n_moments - stop)
-        self._cover = tuple(map(tensor, _cover(start, stop, self.n_moments))) if start.any() else ()
+        self.n_times = len(keys)
+        self.times = tensor(exits[events[first]])
+        self.strata = tensor(levels[keys // stride])
+        self.events = tensor(events)  # rows with an event, by event time
+        self.tie = tensor(tie)  # the event time of each of those
+        self.first = tensor(first)  # the position in `events` at which each event time starts
+        self._countdown = tensor(self.n_times - stop)
+        self._cover = tuple(map(tensor, _cover(start, stop, self.n_times))) if start.any() else ()
 
     def at_risk(self, values: Tensor) -> Tensor:
         """Sum (subjects, batch) over each event's risk set, giving (events, batch)."""
-        size, width = self.n_moments, values.shape[1]
-        if not self._cover:  # every run starts at the first moment, so the sets are nested
+        size, width = self.n_times, values.shape[1]
+        if not self._cover:  # every run starts at the first event time, so the sets are nested
             leaving = values.new_zeros(size + 1, width).index_add(0, self._countdown, values)
-            return leaving.cumsum(0).index_select(0, size - 1 - self.moment)
+            return leaving.cumsum(0).index_select(0, size - 1 - self.tie)
         rows, nodes, ancestors = self._cover
         tree = values.new_zeros(2 * size, width).index_add(0, nodes, values.index_select(0, rows))
         sums = tree.index_select(0, ancestors.flatten()).view(-1, size, width).sum(0)
-        return sums.index_select(0, self.moment)
+        return sums.index_select(0, self.tie)
 
     def tied(self, values: Tensor) -> Tensor:
-        """Sum (events, batch) over the events of each event's moment."""
-        sums = values.new_zeros(self.n_moments, values.shape[1]).index_add(0, self.moment, values)
-        return sums.index_select(0, self.moment)
+        """Sum (events, batch) over the events that tie with each."""
+        sums = values.new_zeros(self.n_times, values.shape[1]).index_add(0, self.tie, values)
+        return sums.index_select(0, self.tie)
 
     def weigh(self, weights: Tensor, ties: str) -> "WeightedRiskSets":
         """Attach (subjects, batch) weights. A subject of weight 0 is absent, from ties too."""
@@ -72,9 +72,9 @@ class RiskSets:
         present = (event_weights > 0).double()
         n_tied = self.tied(present).clamp(min=1)
         share = None
-        if ties == "efron" and self.n_moments < len(self.events):
+        if ties == "efron" and self.n_times < len(self.events):
             before = present.cumsum(0) - present
-            share = (before - before[self.first[self.moment]]) / n_tied * present
+            share = (before - before[self.first[self.tie]]) / n_tied * present
         mean_weight = self.tied(event_weights) / n_tied * present
         return WeightedRiskSets(self, weights, event_weights, mean_weight, share, 1 - present)
 
@@ -106,18 +106,28 @@ class WeightedRiskSets:
             )
         return torch.stack(parts).logsumexp(0)
 
-    def _denominators(self, risk: Tensor) -> Tensor:
-        risk = risk * self.weights
-        sums = self.index.at_risk(risk)
+    def at_risk(self, values: Tensor) -> Tensor:
+        """Sum (subjects, batch) over each event's risk set, less Efron's share of its ties."""
+        sums = self.index.at_risk(values)
         if self.efron_share is None:
             return sums
-        return sums - self.efron_share * self.index.tied(risk.index_select(0, self.index.events))
+        return sums - self.efron_share * self.index.tied(values.index_select(0, self.index.events))
+
+    @torch.enable_grad()
+    def while_at_risk(self, of_events: Tensor) -> Tensor:
+        """The transpose of `at_risk`: sums over the events for which each subject is at risk."""
+        probe = of_events.new_zeros(len(self.weights), of_events.shape[1]).requires_grad_()
+        # A scalar, since passing `grad_outputs` makes torch import sympy, which is slow.
+        return torch.autograd.grad((self.at_risk(probe) * of_events).sum(), probe)[0]
+
+    def _denominators(self, risk: Tensor) -> Tensor:
+        return self.at_risk(risk * self.weights)
 
 
 def _cover(start: np.ndarray, stop: np.ndarray, size: int) -> tuple[np.ndarray, ...]:
-    """Cover each run [start, stop) with nodes of a binary tree whose leaves are the moments.
+    """Cover each run [start, stop) with nodes of a binary tree whose leaves are the event times.
 
-    Returns the (row, node) pairs, and each leaf's ancestors as (depth, moments). Node 0 is empty.
+    Returns the (row, node) pairs, and each leaf's ancestors as (depth, times). Node 0 is empty.
     """
     rows, low, high = np.arange(len(start)), start + size, stop + size
     covered, nodes = [], []
