@@ -64,7 +64,7 @@ class DiagonalNormal(TorchDistribution):
         if self.batch_shape == tuple(batch_shape):
             return self
         expanded = copy.copy(self)
-        expanded._batch_shape = torch.Size(batch_shape)
+        TorchDistribution.__init__(expanded, torch.Size(batch_shape), self.event_shape, False)
         return expanded
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:

@@ -35,6 +35,10 @@ class LinearAmortizer:
         loadings = parameters["loadings"]
         return (loadings * precision.unsqueeze(-2)) @ loadings.mT
 
+    def rates(self, parameters: Parameters, per_feature: Tensor) -> dict[str, Tensor | float]:
+        """Learning rates other than the guide's usual. `per_feature` suits a feature's loading."""
+        return {"loadings": per_feature}
+
 
 class DeepAmortizer(LinearAmortizer):
     """The linear map plus one hidden layer, for interactions between features."""
@@ -62,6 +66,9 @@ class DeepAmortizer(LinearAmortizer):
         inner = (parameters["hidden_loadings"].square() * precision.unsqueeze(-2)).sum(-1)
         outer = parameters["output"]
         return super().gram(parameters, precision) + (outer * (1 + inner.unsqueeze(-2))) @ outer.mT
+
+    def rates(self, parameters: Parameters, per_feature: Tensor) -> dict[str, Tensor | float]:
+        return super().rates(parameters, per_feature) | {"hidden_loadings": per_feature}
 
 
 class ModuleAmortizer(LinearAmortizer):
@@ -101,6 +108,10 @@ class ModuleAmortizer(LinearAmortizer):
         matrices = [value.flatten(1) for value in parameters.values() if value.dim() > 2]
         size = torch.cat(matrices, 1).square().sum(1) * precision.median(-1).values / n_topics
         return size[:, None, None] * torch.eye(n_topics, device=size.device)
+
+    def rates(self, parameters: Parameters, per_feature: Tensor) -> dict[str, Tensor | float]:
+        inputs = per_feature.shape[-1:]
+        return {name: per_feature for name, v in parameters.items() if v.shape[2:] == inputs}
 
 
 def _flat(name: str) -> str:

@@ -14,6 +14,7 @@ from pyro_survlda.guides.centring import CentredFeatures
 from pyro_survlda.guides.penalty import Penalty
 from pyro_survlda.guides.sites import condition, global_priors, topic_axes
 from pyro_survlda.model import SubjectWeights, SurvLDAModel
+from pyro_survlda.pyro_internals import make_picklable
 from pyro_survlda.tensors import Cohort, Sites
 
 
@@ -83,13 +84,12 @@ class SurvLDAGuide(nn.Module):
                 pyro.sample("log_weights", DiagonalNormal(mean, spread, shared_noise=True))
 
             if self.penalty is not None and cohort.follow_up is not None:
-                cost = self.model.eta * self.penalty(self, sites, mean)
+                gram = self.gram(self.penalty.precision)
+                cost = self.model.eta * self.penalty(self.model, gram, sites, mean)
                 pyro.factor("penalty", cost.unsqueeze(-1), has_rsample=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        # Each `pyro.param` call leaves a weak reference on the tensor, which cannot be pickled.
-        for value in self.parameters():
-            vars(value).pop("unconstrained", None)
+        make_picklable(self.parameters())
         return super().__getstate__()
 
     def sites(self) -> Sites:
@@ -110,9 +110,6 @@ class SurvLDAGuide(nn.Module):
         gram, order = self.input.amortizer.gram(self._network, precision), self.input.order
         return gram if order is None else gram[:, order][..., order]
 
-    def survival_log_prior(self, sites: Sites) -> Tensor:
-        return condition(self.model.survival, self.model.layout, sites)[1]
-
     def estimates(self) -> Sites:
         """`sites`, with those that the topic model derives from them."""
         sites = {name: value.detach() for name, value in self.sites().items()}
@@ -120,6 +117,16 @@ class SurvLDAGuide(nn.Module):
 
     def values(self) -> Parameters:
         return {name: value.detach() for name, value in self.learned.items()}
+
+    def learning_rates(self, per_feature: Tensor, per_word: Tensor) -> dict[str, Tensor | float]:
+        """Adam's step for each parameter, given those that suit a loading and a word's logit."""
+        rates: dict[str, Tensor | float] = dict.fromkeys(self.learned, 0.05)
+        for site in self._supports:
+            by_word = self.learned[f"site_{site}"].shape[-1] == self.model.layout.n_words
+            rates[f"site_{site}"] = per_word if by_word else 0.1
+        own = self.input.amortizer.rates(self._network, per_feature)
+        # β starts at 0 and must reach several units within the run's few dozen steps.
+        return rates | {"site_beta": 0.3} | {f"amortizer_{name}": own[name] for name in own}
 
     def replicas(
         self, index: Tensor, eta: Tensor | float, penalty: Penalty | None = None

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
 from pyro_survlda.guides.centring import CentredFeatures
+from pyro_survlda.guides.clustering import k_means
 
 _N_AXES = 24
 MOST_LANDMARKS, _SUBJECTS_PER_LANDMARK = 64, 10
@@ -58,6 +59,9 @@ class KernelAmortizer(LinearAmortizer):
         additive = super().gram(parameters, precision) / _ADDITIVE_SHARE
         return additive + heights @ heights.mT / allowed.clamp(min=1e-9)[:, None, None]
 
+    def rates(self, parameters: Parameters, per_feature: Tensor) -> dict[str, Tensor | float]:
+        return super().rates(parameters, per_feature) | {"heights": 0.1}
+
 
 def _bumps(landmarks: Tensor, scores: Tensor) -> Tensor:
     """(landmarks, subjects) Gaussian kernels, from (landmarks, axes) and (axes, subjects)."""
@@ -66,12 +70,9 @@ def _bumps(landmarks: Tensor, scores: Tensor) -> Tensor:
 
 
 def _cluster_means(points: Tensor) -> Tensor:
-    """A few rounds of k-means on (subjects, axes), which come in random order."""
-    means = points[: max(1, min(MOST_LANDMARKS, len(points) // _SUBJECTS_PER_LANDMARK))]
-    for _ in range(4):
-        nearest = torch.addmm(means.square().sum(1), points, means.T, alpha=-2).argmin(1)
-        members = torch.nn.functional.one_hot(nearest).to(points)
-        sizes = members.sum(0)
-        kept = sizes >= sizes.max().clamp(max=_SMALLEST_CLUSTER)
-        means = (members.T @ points)[kept] / sizes[kept, None]
-    return means
+    """The means of clusters of (subjects, axes), less those of too few subjects."""
+    size = max(1, min(MOST_LANDMARKS, len(points) // _SUBJECTS_PER_LANDMARK))
+    members = torch.nn.functional.one_hot(k_means(points, size, n_runs=1)).to(points)
+    sizes = members.sum(0)
+    kept = sizes >= sizes.max().clamp(max=_SMALLEST_CLUSTER)
+    return (members.T @ points)[kept] / sizes[kept, None]

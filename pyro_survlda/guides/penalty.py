@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from pyro_survlda.guides.sites import condition
+from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Sites
-
-if TYPE_CHECKING:
-    from pyro_survlda.guides.guide import SurvLDAGuide
 
 _N_PROBED = 128
 _INTERACTION_COST = 2.0
@@ -35,9 +33,11 @@ class Penalty:
 
     precision: Tensor
 
-    def __call__(self, guide: "SurvLDAGuide", sites: Sites, log_weights: Tensor) -> Tensor:
-        """(replicas,), from the means (replicas, subjects, topics) of the log weights."""
-        n_topics, survival = log_weights.shape[-1], guide.model.survival
+    def __call__(
+        self, model: SurvLDAModel, gram: Tensor, sites: Sites, log_weights: Tensor
+    ) -> Tensor:
+        """(replicas,), from the guide's `gram` and its (replicas, subjects, topics) log weights."""
+        n_topics, survival = log_weights.shape[-1], model.survival
         probes, centring, decay = _constants(n_topics, log_weights.dtype, log_weights.device)
         effects = (survival.topic_scores(sites, probes) @ centring).unsqueeze(-1)
         size = (effects * effects).sum(-2, keepdim=True)  # (scores, replicas, 1, 1)
@@ -50,10 +50,10 @@ class Penalty:
         slopes = torch.lerp(slopes.mean(-1, keepdim=True), slopes, (1 + _INTERACTION_COST) ** 0.5)
         metric = torch.add(size * decay, slopes @ slopes.mT, alpha=0.5 / slopes.shape[-1])
 
-        steepness = (guide.gram(self.precision) * metric).sum((0, -2, -1))
+        steepness = (gram * metric).sum((0, -2, -1))
         cost = torch.add(steepness, size.sum((0, -2, -1)), alpha=0.5 / _EFFECT_SCALE**2)
         if survival.resampled:  # η multiplies the outcomes, so a network's prior must keep up
-            cost = cost - _BEND_COST * guide.survival_log_prior(sites)
+            cost = cost - _BEND_COST * condition(survival, model.layout, sites)[1]
         return cost
 
 

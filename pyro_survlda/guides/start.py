@@ -4,12 +4,15 @@ import math
 from typing import Any
 
 import torch
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.distributions import biject_to
+from torch.nn.functional import normalize, one_hot
 
 from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
 from pyro_survlda.guides.centring import CentredFeatures, fit_centre
+from pyro_survlda.guides.clustering import k_means
 from pyro_survlda.guides.guide import GuideInput, SurvLDAGuide
 from pyro_survlda.guides.kernel import KernelAmortizer
 from pyro_survlda.guides.sites import global_priors
@@ -97,23 +100,15 @@ def _start_replica(
 
 
 def _cluster(scores: Tensor, weight: Tensor, n_topics: int, seeded: Tensor | None) -> Tensor:
-    """(topics, rank) unit directions: the best of several runs of spherical k-means, side by side.
-
-    A guided topic keeps the direction of the subjects who have its seed words.
-    """
-    n_runs = 8
-    centres = scores.T[torch.multinomial(weight.expand(n_runs, -1), n_topics, replacement=True)]
-    jitter = 0.01 * torch.randn_like(centres)  # tells equal centres apart
-    for _ in range(12):
-        if seeded is not None:
-            guided = seeded.sum(1, keepdim=True) > 0
-            centres = torch.where(guided, (seeded * weight) @ scores.T, centres)
-        directions = torch.nn.functional.normalize(centres + jitter, dim=-1)
-        closeness = directions @ scores  # (runs, topics, subjects)
-        nearest = closeness.amax(1, keepdim=True)
-        members = (closeness == nearest) * weight
-        centres = members @ scores.T / members.sum(-1, keepdim=True).clamp(min=1e-9)
-    return directions[(nearest[:, 0] @ weight).argmax()]
+    """(topics, rank) unit directions. A guided topic has that of the subjects with its words."""
+    labels = k_means(normalize(scores.T), min(n_topics, len(weight)), n_runs=4, weight=weight)
+    centres = (one_hot(labels, n_topics).T * weight) @ scores.T
+    centres = normalize(centres + 1e-4 * torch.randn_like(centres))  # tells empty ones apart
+    if seeded is None:
+        return centres
+    wanted = normalize((seeded * weight) @ scores.T)  # 0 for the free topics
+    order = linear_sum_assignment((wanted @ centres.T).cpu(), maximize=True)[1]
+    return torch.where(wanted.any(1, keepdim=True), wanted, centres[order])
 
 
 def _rough_logits(topic_counts: Tensor, layout: Layout) -> Tensor:

@@ -6,7 +6,7 @@ of its own, drawn from a mixture that is learned from the score tests of all col
 
 import numpy as np
 import torch
-from scipy.special import chdtrc
+from scipy.stats import chi2, false_discovery_control
 from torch import Tensor
 
 from pyro_survlda.risk.cox import partial_log_likelihood
@@ -58,16 +58,15 @@ def crowding_columns(cohort: Cohort, groups: Tensor, word_groups: Tensor) -> lis
     statistic = by_column(
         informative * tests.scores[0].square() / tests.information[0].clamp(min=1e-3)
     )
-    p_values = chdtrc(by_column(informative).clip(min=1), statistic)
+    p_values = chi2.sf(statistic, by_column(informative).clip(min=1))
     kinds = by_column(tests.kinds) / by_column(torch.ones_like(groups))
     n_words = by_column(torch.as_tensor(np.asarray(cohort.counts.sum(0))[0]), word_groups)
 
     crowd = np.zeros(n_columns, bool)
     for kind in (0, 1):
         own = kinds == kind
-        ordered = np.sort(p_values[own])  # Benjamini and Hochberg's rule
-        found = ordered[ordered <= _FALSE_DISCOVERIES * np.arange(1, own.sum() + 1) / own.sum()]
-        null = own & (p_values > found.max(initial=0))
+        null = own.copy()
+        null[own] = false_discovery_control(p_values[own]) > _FALSE_DISCOVERIES
         crowd |= null & (null.sum() >= _CROWD)
     swamps = n_words[crowd].sum() > n_words[~crowd].sum() and (~crowd).sum() >= _FEWEST_LEFT
     return np.flatnonzero(crowd).tolist() if swamps else []

@@ -41,7 +41,7 @@ class _SubjectsNormal(dist.MultivariateNormal):
     """Its subjects (batch dimension -1) share a covariance, so one product whitens them all."""
 
     def log_prob(self, value: Tensor) -> Tensor:
-        factor = self._unbroadcasted_scale_tril  # (..., 1, topics, topics)
+        factor = self.scale_tril[..., :1, :, :]  # (..., 1, topics, topics)
         gaps = torch.linalg.inv(factor).squeeze(-3) @ (value.mT - self.loc.mT)
         log_volume = (factor.diagonal(dim1=-2, dim2=-1).log() + 0.5 * math.log(2 * math.pi)).sum(-1)
         return -0.5 * gaps.square().sum(-2) - log_volume

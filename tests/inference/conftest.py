@@ -16,7 +16,7 @@ def make_problem():
         template = SurvLDAModel(Layout.of(cohort, 2))
         training = Training(n_steps=n_steps)
         return Problem.prepare(
-            cohort, groups, groups >= 0, template, KernelAmortizer(), training, 0
+            cohort, groups, groups, template, KernelAmortizer(), training, 0, cohort.device
         )
 
     return make

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from pyro.infer import SVI, Trace_ELBO
+from pyro.infer import ELBO, SVI, Trace_ELBO
 from pyro.optim.lr_scheduler import PyroLRScheduler
+from pyro.poutine import Trace
 from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
@@ -17,6 +18,7 @@ from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.inference.training.adam import Adam
 from pyro_survlda.inference.training.batches import Batches
 from pyro_survlda.inference.training.schedule import Schedule
+from pyro_survlda.pyro_internals import watched
 
 LOSS_TERMS = ("loss", "words", "survival", "penalty")
 
@@ -31,7 +33,7 @@ class DivergenceError(InputError):
 class Training:
     """How SVI runs. None means `Trace_ELBO`, the built-in Adam, and stopping on convergence."""
 
-    elbo: Any = None
+    elbo: ELBO | None = None
     optimizer: Any = None
     n_steps: int | None = None
 
@@ -83,41 +85,26 @@ def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float
     # A step on every loading moves a log weight by about the rate times the features' total sd.
     has_words = guide.input.has_words
     per_feature = 0.1 / (cohort.features.variance @ has_words.float()).clamp(min=1e-6).sqrt()
-    if guide.penalty is not None:
-        # A feature that serves only the risk needs no more room than its prior gives.
-        room = guide.penalty.precision.rsqrt().clamp(max=1).unsqueeze(-2)
-        per_feature = per_feature * torch.where(has_words, 1, room)
+    # A feature that serves only the risk needs no more room than its prior gives.
+    room = guide.penalty.precision.rsqrt().clamp(max=1).unsqueeze(-2) if guide.penalty else 1.0
+    per_feature = per_feature * torch.where(has_words, 1.0, room)
     # Adam would take full steps on a word that most batches lack, so rare words go slower.
     seen = layout.word_totals * min(1, batches.n_documents / len(cohort))
     per_word = 0.4 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)
 
-    def rate(name: str, value: Tensor) -> Tensor | float:
-        if name == "amortizer_heights":
-            return 0.1
-        if name.startswith("amortizer_") and value.shape[2:] == (cohort.features.width,):
-            return per_feature
-        if name == "site_beta":
-            return 0.3
-        if name.startswith("site_"):
-            return per_word if value.shape[-1] == layout.n_words else 0.1
-        return 0.05
-
-    return {value: rate(name, value) for name, value in guide.learned.items()}
+    rates = guide.learning_rates(per_feature, per_word)
+    return {value: rates[name] for name, value in guide.learned.items()}
 
 
 class _Recorder:
     """Reads each replica's loss terms off the traces that the ELBO builds anyway."""
 
-    def __init__(self, elbo: Any) -> None:
-        self.elbo = copy.copy(elbo)
+    def __init__(self, elbo: ELBO) -> None:
+        self.elbo = watched(elbo, self._keep)
         self._signs: Tensor | None = None
-        get_trace = self.elbo._get_trace  # the one method that every Pyro ELBO must define
 
-        def get_and_keep(*arguments: Any) -> Any:
-            self._traces = get_trace(*arguments)
-            return self._traces
-
-        self.elbo._get_trace = get_and_keep
+    def _keep(self, *traces: Trace) -> None:
+        self._traces = traces
 
     @torch.no_grad()
     def terms(self) -> Tensor:
