@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pyro_survlda.errors import InputError, SurvLDAWarning
 
 if TYPE_CHECKING:
-    from pyro_survlda.data.event_log import EventWords
+    from pyro_survlda.data.event_log.words import EventWords
     from pyro_survlda.estimator import SurvLDA
     from pyro_survlda.guides import SurvLDAGuide, start_guide
     from pyro_survlda.model import SurvLDAModel
@@ -37,7 +37,7 @@ __all__ = [
 # Names load on first use, so that `pyro-survlda --help` does not wait for torch.
 _HOMES = {
     "Cohort": "tensors",
-    "EventWords": "data.event_log",
+    "EventWords": "data.event_log.words",
     "Layout": "tensors",
     "SurvLDA": "estimator",
     "SurvLDAGuide": "guides",

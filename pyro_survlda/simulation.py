@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 
 _LEVELS = "abcd"
 
@@ -61,11 +61,13 @@ def simulate(
     """
     effects = np.linspace(-2, 2, n_topics) if beta is None else np.asarray(beta, dtype=float)
     if words not in ("counts", "table"):
-        raise InputError(f"words must be 'counts' or 'table'; got {words!r}.")
+        raise InputError(Option("words"), f" must be 'counts' or 'table'; got {words!r}.")
     if min(n_subjects, n_topics - 1, n_features, length, alpha, shape) <= 0:
         raise InputError("Sizes, alpha and shape must be positive, and n_topics at least 2.")
-    if effects.shape not in ((), (n_topics,)) or not 0 <= censoring < 1:
-        raise InputError(f"beta needs 1 or {n_topics} values, and censoring must be in [0, 1).")
+    if not 0 <= censoring < 1:
+        raise InputError(Option("censoring"), " must be in [0, 1).")
+    if effects.shape not in ((), (n_topics,)):
+        raise InputError(Option("beta"), f" needs 1 or {n_topics} values.")
     population = np.random.default_rng(random_state)
     n_words = n_features * (1 if words == "counts" else len(_LEVELS))
     logits = population.normal(0, separation, (n_topics, n_words))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pyro_survlda.cli.arguments import parse
-from pyro_survlda.cli.messages import with_flags
+from pyro_survlda.cli.flags import with_flags
 from pyro_survlda.cli.signals import Stopped, on_stop, raise_stopped
 from pyro_survlda.cli.terminal import complain, plain_warnings
 
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         complain(f"Stopped by {signal.Signals(stop.number).name}.")
         return 128 + stop.number
     except ValueError as error:
-        complain(f"Error: {with_flags(str(error))}")
+        complain(f"Error: {with_flags(error)}")
         return 2
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else error

@@ -1,6 +1,7 @@
 """One analysis, from a table in memory to its five files."""
 
 from argparse import Namespace
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pyro_survlda.cli import overview
+from pyro_survlda.cli.flags import flag
 from pyro_survlda.cli.outputs import MODEL_FILE, Destination, write_csv, write_json
 from pyro_survlda.cli.tables import identified
 from pyro_survlda.cli.terminal import say
+from pyro_survlda.data.column_use import ColumnUse, Use, use_table
 from pyro_survlda.data.outcome_columns import OutcomeSpec
 
 if TYPE_CHECKING:
@@ -26,14 +29,14 @@ def claim_folder(args: Namespace, *inputs: Path | None) -> Destination:
     return destination
 
 
-@dataclass(frozen=True)
+@dataclass
 class Analysis:
     table: pd.DataFrame
     outcome: OutcomeSpec
     parameters: dict[str, Any] = field(default_factory=dict)
     id_col: str | None = None
     log: dict[str, Any] | None = None  # how the event log became counts
-    set_aside: dict[str, str] = field(default_factory=dict)  # column to reason
+    set_aside: dict[Hashable, ColumnUse] = field(default_factory=dict)  # by the command itself
 
     def run(self, destination: Destination | None) -> None:
         from pyro_survlda import SurvLDA
@@ -47,9 +50,9 @@ class Analysis:
             say(f"\nWrote {', '.join(_FILES)} to {destination.folder}")
 
     def _show_data(self, data: "DataRead") -> None:
-        columns = overview.with_reasons(data.columns, self.set_aside)
+        self._columns = use_table({**data.uses, **self.set_aside}, flag)
         codes = None if self.outcome.event_value is None else self.table[self.outcome.event_col]
-        overview.show_data(data, columns, str(self.outcome.duration_col), codes)
+        overview.show_data(data, self._columns, str(self.outcome.duration_col), codes)
 
     def _write(self, model: "SurvLDA", folder: Path) -> None:
         report, topics, subjects, model_file, summary = (folder / name for name in _FILES)
@@ -64,7 +67,7 @@ class Analysis:
 
     def _for_predict(self, model: "SurvLDA") -> dict[str, Any]:
         uses = model.columns_["use"]
-        labelled = uses.index[uses.isin(["categorical", "strata"])]
+        labelled = uses.index[uses.isin([Use.CATEGORICAL, Use.STRATA])]
         return {
             "id": self.id_col,
             # Alone in a short file, labels such as 1a and 2a would read as numbers with a unit.
@@ -74,8 +77,7 @@ class Analysis:
         }
 
     def _summary(self, model: "SurvLDA") -> dict[str, Any]:
-        columns = overview.with_reasons(model.columns_, self.set_aside)
-        is_left_out = columns["use"] == overview.LEFT_OUT
+        columns, is_left_out = self._columns, self._columns["use"] == Use.LEFT_OUT
         return {
             "n_subjects": model.n_subjects_,
             "n_events": model.n_events_,

@@ -1,8 +1,9 @@
 """The commands and their flags. A flag that sets a parameter is stored under that one's name."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ from pyro_survlda.errors import InputError
 _COLUMN: dict[str, Any] = {"metavar": "COL"}
 _COLUMNS: dict[str, Any] = {"metavar": "COL", "action": "append"}
 _VALUES: dict[str, Any] = {"metavar": "V", "action": "append"}
+_NAME: dict[str, Any] = {"metavar": "NAME"}
 _SWITCH: dict[str, Any] = {"action": "store_true"}
 
 
@@ -20,6 +22,17 @@ class _Parser(ArgumentParser):
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
+    return _parsers()[0].parse_args(argv)
+
+
+def flags() -> list[Action]:
+    """The flags of every command."""
+    return [action for parser in _parsers() for action in parser._actions if action.option_strings]
+
+
+@cache
+def _parsers() -> list[ArgumentParser]:
+    """The program's parser, and then each command's."""
     parser = _Parser(
         prog="pyro-survlda",
         description="Find features that occur together, and what they mean for survival.",
@@ -62,7 +75,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     predict.add_argument("--intervals", **_SWITCH, help="add 95%% limits to each survival")
     _add_log(predict, fitting=False)
     _add_reading(predict)
-    return parser.parse_args(argv)
+    return [parser, *commands.choices.values()]
 
 
 def _add_table(parser: ArgumentParser) -> None:
@@ -95,7 +108,7 @@ def _add_columns(parser: ArgumentParser) -> None:
     add("--categorical", **_COLUMNS, help="numbers that are really labels")
     add("--text", **_COLUMNS, help="free text")
     add("--bins", metavar="COL=A,B", type=_cuts, action="append", help="your own cut points")
-    add("--counts", **_SWITCH, help="each column is a word, and each cell its count")
+    add("--counts", dest="words", **_set("counts"), help="each column is a word, each cell a count")
     add("--strata", **_COLUMNS, help="a baseline hazard for each level")
     add("--adjust-for", **_COLUMNS, help="enters the hazard directly, beside the topics")
     add("--prevalence-by", **_COLUMNS, help="shifts how common each topic is")
@@ -109,56 +122,46 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--eta", **_listed(float, "X", auto=True), help="survival's weight; 0 is unsupervised")
     add("--penalty", **_listed(float, "X", auto=True), help="the penalty on the guide")
     add("--selection", metavar="RULE", help="balanced (default) or fewest, the published rule")
-    add(
-        "--topic-model",
-        dest="topics",
-        metavar="NAME",
-        help="lda (default), mixture, sage, ctm, etm",
-    )
-    add(
-        "--survival",
-        metavar="NAME",
-        help="cox (default), weibull, lognormal, loglogistic, deepsurv, deephit",
-    )
-    add("--guide", metavar="NAME", help="kernel (default), linear or deep")
+    add("--topic-model", dest="topics", **_NAME, help="lda (default), mixture, sage, ctm, etm")
+    survival = "cox (default), weibull, lognormal, loglogistic, deepsurv, deephit"
+    add("--survival", **_NAME, help=survival)
+    add("--guide", **_NAME, help="kernel (default), linear or deep")
     add("--alpha", metavar="X", type=float, help="smaller expects fewer topics per subject (1)")
-    add(
-        "--seed-word",
-        metavar=("TOPIC", "WORD"),
-        nargs=2,
-        action="append",
-        help="name a topic, and a word that it should favour",
-    )
+    pair: dict[str, Any] = {"metavar": ("TOPIC", "WORD"), "nargs": 2, "action": "append"}
+    add("--seed-word", dest="seed_words", **pair, help="name a topic, and a word that it favours")
     add("--steps", dest="n_steps", metavar="N", type=int, help="a fixed number of training steps")
     add("--seed", dest="random_state", metavar="N", type=int, help="the random seed (0)")
     add("--jobs", dest="n_jobs", metavar="N", type=int, help="worker processes; -1 for all cores")
-    add("--device", metavar="NAME", help="the torch device to train on (cpu)")
+    add("--device", **_NAME, help="the torch device to train on (cpu)")
 
 
 def _add_log(parser: ArgumentParser, fitting: bool) -> None:
     add = parser.add_argument_group("event log").add_argument
     add("--log", metavar="FILE", type=_path, help="a row per measurement or code; needs --id")
     add("--cutoff", metavar="T", help="use rows up to this number, date or column of FILE")
-    add("--log-sheet", metavar="NAME", help="the log's sheet, if it is in a workbook")
+    add("--log-sheet", **_NAME, help="the log's sheet, if it is in a workbook")
     if fitting:
         add("--no-cutoff", **_SWITCH, help="the whole log was known before follow-up began")
-        add("--log-time", **_COLUMN, help="when each row became known")
-        add("--log-subject", **_COLUMN, help="whose row it is (named like --id by default)")
-        add("--log-item", **_COLUMN, help="what was measured or coded (item)")
-        add("--log-value", **_COLUMN, help="the result, if there is one (value)")
+        add("--log-time", dest="time_col", **_COLUMN, help="when each row became known")
+        add("--log-subject", dest="subject_col", **_COLUMN, help="whose row it is (as --id)")
+        add("--log-item", dest="item_col", **_COLUMN, help="what was measured or coded (item)")
+        add("--log-value", dest="value_col", **_COLUMN, help="the result, if any (value)")
 
 
 def _add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading files (needed only where a message asks)")
     add = group.add_argument
-    add("--sheet", metavar="NAME", help="a workbook's sheet; the first by default")
-    add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
+    add("--sheet", **_NAME, help="a workbook's sheet; the first by default")
+    add("--encoding", **_NAME, help="if it is not UTF-8, UTF-16 or Windows-1252")
     add("--separator", metavar="CHAR", help="one character, or tab")
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
     add = group.add_mutually_exclusive_group().add_argument
-    order: dict[str, Any] = {"dest": "day_first", "action": "store_const"}
-    add("--day-first", **order, const=True, help="03/01/2020 is 3 January")
-    add("--month-first", **order, const=False, help="03/01/2020 is 1 March")
+    add("--day-first", dest="day_first", **_set(True), help="03/01/2020 is 3 January")
+    add("--month-first", dest="day_first", **_set(False), help="03/01/2020 is 1 March")
+
+
+def _set(value: object) -> dict[str, Any]:
+    return {"action": "store_const", "const": value}
 
 
 def _path(text: str) -> Path:

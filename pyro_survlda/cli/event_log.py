@@ -9,36 +9,28 @@ import pandas as pd
 from pyro_survlda.cli.tables import read_file
 from pyro_survlda.data.cells.levels import read_numbers, spell
 from pyro_survlda.data.cells.numbers import NUMBER
-from pyro_survlda.data.outcome_columns import require_distinct_subjects
-from pyro_survlda.errors import InputError, warn
+from pyro_survlda.data.outcome_columns.reading import require_distinct_subjects
+from pyro_survlda.errors import InputError, Option, warn
 from pyro_survlda.reader import days_between
 
-_LOG_FLAGS = [
-    "cutoff",
-    "no_cutoff",
-    "log_sheet",
-    "log_time",
-    "log_subject",
-    "log_item",
-    "log_value",
-]
 _LOG_COLUMNS = ("subject", "item", "value", "time")
+_LOG_FLAGS = ("cutoff", "no_cutoff", "log_sheet", *(f"{role}_col" for role in _LOG_COLUMNS))
 
 
 def check_flags(args: Namespace) -> None:
     """Refuse flags about a log that would be ignored, or that would let the future in."""
     if args.log is None:
         if given := [name for name in _LOG_FLAGS if getattr(args, name, None)]:
-            raise InputError(f"--{given[0].replace('_', '-')} needs --log, the event log's file.")
+            raise InputError(Option(given[0]), " needs --log, the event log's file.")
     elif args.command == "fit":
         if args.id is None:
             raise InputError("--log needs --id, the column that links the subjects to the log.")
-        if args.features or args.counts:
+        if args.features or args.words:
             raise InputError(
                 "With --log the words come from the log, so --feature and --counts do not apply. "
                 "A column of the table can enter by --adjust-for or --strata."
             )
-        if {args.cutoff is None, args.log_time is None} != {args.no_cutoff}:
+        if {args.cutoff is None, args.time_col is None} != {args.no_cutoff}:
             raise InputError(
                 "Rows logged during follow-up give the outcome away. Give --log-time and --cutoff, "
                 "or if the whole log was known before follow-up began, --no-cutoff alone."
@@ -53,10 +45,10 @@ def cutoff_column(cutoff: str | None) -> dict[str, str]:
 
 def learn_counts(args: Namespace, table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The counts, and what `count_again` needs."""
-    named = (args.log_subject or args.id, args.log_item or "item", args.log_value, args.log_time)
+    named = (args.subject_col or args.id, args.item_col or "item", args.value_col, args.time_col)
     columns = dict(zip(_LOG_COLUMNS, named, strict=True))
     log, subjects, cutoff = _read(args, columns, table, args.id, args.cutoff)
-    columns["value"] = args.log_value or next((c for c in log if c.casefold() == "value"), None)
+    columns["value"] = args.value_col or next((c for c in log if c.casefold() == "value"), None)
 
     from pyro_survlda import EventWords
 

@@ -8,28 +8,21 @@ import pandas as pd
 
 from pyro_survlda.cli import event_log
 from pyro_survlda.cli.analysis import Analysis, claim_folder
-from pyro_survlda.cli.messages import flag
+from pyro_survlda.cli.flags import flag
 from pyro_survlda.cli.tables import read_file
+from pyro_survlda.data.column_use import Why, left_out
 from pyro_survlda.data.labels import as_list
-from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes, require_distinct_subjects
-from pyro_survlda.errors import InputError
+from pyro_survlda.data.outcome_columns import DatesAsTime, OutcomeSpec, read_outcomes
+from pyro_survlda.data.outcome_columns.reading import require_distinct_subjects
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.reader import days_between
 
 _OUTCOME_COLUMNS = ("duration_col", "event_col", "entry_col", "weights_col")
 _WORD_COLUMNS = ("features", "exclude", "categorical", "text")
 _COVARIATES = ("strata", "adjust_for", "prevalence_by", "content_by")
 _SEARCHED = ("n_topics", "eta", "penalty")
-_SETTINGS = [
-    "alpha",
-    "selection",
-    "topics",
-    "survival",
-    "guide",
-    "n_steps",
-    "random_state",
-    "n_jobs",
-    "device",
-]
+_MODEL = ("words", "alpha", "selection", "topics", "survival", "guide")
+_TRAINING = ("n_steps", "random_state", "n_jobs", "device")
 
 
 def run(args: Namespace) -> None:
@@ -43,7 +36,7 @@ def run(args: Namespace) -> None:
 
 def _named_columns(args: Namespace) -> dict[str, str]:
     options = (*_OUTCOME_COLUMNS, *_WORD_COLUMNS, *_COVARIATES, "id", "start", "end")
-    named = {name: flag(option) for option in options for name in as_list(getattr(args, option))}
+    named = {name: flag(Option(o)) for o in options for name in as_list(getattr(args, o))}
     binned = {} if args.log else {name: "--bins" for name, _ in args.bins or ()}
     return binned | event_log.cutoff_column(args.cutoff) | named
 
@@ -54,20 +47,22 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
     set_aside = {}
     if args.id is not None:
         require_distinct_subjects(table[args.id])
-        set_aside[args.id] = "the identifier"
+        set_aside[args.id] = left_out(Why.SUBJECT_ID)
     if args.start is not None:
         if args.start == args.end:
             raise InputError(f"--start and --end both name {args.start!r}; give two columns.")
         days = f"days from {args.start} to {args.end}"
         table[days] = days_between(table, args.start, args.end, day_first=args.day_first)
         outcome = replace(outcome, duration_col=days)
-        set_aside |= dict.fromkeys([args.start, args.end], "a date that gives the follow-up time")
+        set_aside |= dict.fromkeys([args.start, args.end], left_out(Why.FOLLOW_UP_DATE))
     covariates = [name for option in _COVARIATES for name in parameters.get(option, ())]
     used = [*outcome.columns, *covariates, *as_list(args.features), *as_list(args.text)]
     if clash := next((name for name in used if name in set_aside), None):
-        raise InputError(f"Column {clash!r} is {set_aside[clash]}, so it can have no other use.")
-    # The estimator checks this too, but only after the seconds that torch takes to import.
-    usable = read_outcomes(table, None, outcome).rows
+        raise InputError(f"Column {clash!r} is {set_aside[clash].wording()}, and has no other use.")
+    try:  # the estimator checks this too, but only after the seconds that torch takes to import
+        usable = read_outcomes(table, None, outcome).rows
+    except DatesAsTime as error:
+        raise InputError(*error.parts, " Or give two dates as --start and --end.") from None
 
     if args.log is None:
         parameters["exclude"] = [*as_list(args.exclude), *set_aside]
@@ -75,7 +70,7 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
     table = table.iloc[usable]
     counts, log = event_log.learn_counts(args, table)
     unused = [name for name in table if name not in used]
-    set_aside = dict.fromkeys(unused, "the words come from --log; see --adjust-for") | set_aside
+    set_aside = dict.fromkeys(unused, left_out(Why.BESIDE_LOG)) | set_aside
     parameters |= {"words": "counts", "bins": None, "exclude": [args.id]}
     table = pd.concat([table[[*dict.fromkeys([args.id, *used])]], counts], axis=1)
     return Analysis(table, outcome, parameters, args.id, log, set_aside)
@@ -83,12 +78,11 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
 
 def _parameters(args: Namespace) -> dict[str, Any]:
     """The estimator's parameters that the flags set; the others keep their defaults."""
-    given = {name: getattr(args, name) for name in (*_WORD_COLUMNS, *_COVARIATES, *_SETTINGS)}
+    given = {o: getattr(args, o) for o in (*_WORD_COLUMNS, *_COVARIATES, *_MODEL, *_TRAINING)}
     for name in _SEARCHED:
         values = getattr(args, name) or ["auto"]
         given[name] = values[0] if len(values) == 1 else values
-    given["words"] = "counts" if args.counts else "table"
     given["bins"] = args.bins and dict(args.bins)
-    for topic, word in args.seed_word or ():
+    for topic, word in args.seed_words or ():
         given.setdefault("seed_words", {}).setdefault(topic, []).append(word)
     return {name: value for name, value in given.items() if value is not None}

@@ -9,23 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyro_survlda.cli.messages import with_flags
 from pyro_survlda.cli.terminal import say
 from pyro_survlda.data.cells.levels import read_levels
+from pyro_survlda.data.column_use import Use
 
 if TYPE_CHECKING:
     from pyro_survlda import SurvLDA
     from pyro_survlda.results.inputs import DataRead
 
-LEFT_OUT = "left out"
 _MOST_NAMES, _MOST_REASONS, _N_STRONGEST, _LONGEST_NAME = 40, 30, 5, 60
-
-
-def with_reasons(columns: pd.DataFrame, set_aside: dict[str, str]) -> pd.DataFrame:
-    """Each column's `use` and `reason`, including those that the command itself set aside."""
-    own = pd.DataFrame({"use": LEFT_OUT, "reason": pd.Series(set_aside, dtype=object)})
-    columns = columns.drop(own.index, errors="ignore")
-    return pd.concat([columns.assign(reason=columns["reason"].map(with_flags)), own])
 
 
 def show_data(
@@ -42,10 +34,10 @@ def show_data(
         counted = (f"{v} ({n})" for v, n in zip(levels.spellings, levels.counts, strict=True))
         say(f"Counted as censored: {_names(counted)}")
     say(f"Follow-up ({time_name}): median {median}, from {least} to {most}")
-    is_left_out = columns["use"] == LEFT_OUT
+    is_left_out = columns["use"] == Use.LEFT_OUT
     say("\nColumns in use")
     for use, group in columns[~is_left_out].groupby("use", sort=False):
-        _item(f"{with_flags(str(use))} ({len(group)}): {_names(group.index)}")
+        _item(f"{str(use).replace('_', ' ')} ({len(group)}): {_names(group.index)}")
     if is_left_out.any():
         say("\nLeft out")
         groups = list(columns[is_left_out].groupby("reason", sort=False))

@@ -9,9 +9,10 @@ import pandas as pd
 
 from pyro_survlda.cli import event_log
 from pyro_survlda.cli.outputs import MODEL_FILE, Destination, csv_pieces, write_csv
-from pyro_survlda.cli.overview import LEFT_OUT
 from pyro_survlda.cli.tables import AbsentColumn, identified, read_file
 from pyro_survlda.cli.terminal import printable, until_closed
+from pyro_survlda.data.column_use import Use
+from pyro_survlda.data.strata import UnseenStratum
 from pyro_survlda.errors import InputError, warn
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
         fitted = "on an event log; give one with" if log else "without an event log; remove"
         raise InputError(f"The model was fitted {fitted} --log.")
     uses = model.columns_["use"]
-    needed = uses.index[~uses.isin([LEFT_OUT, "outcome", *["counts"] * bool(log)])]
+    needed = uses.index[~uses.isin([Use.LEFT_OUT, Use.OUTCOME, *[Use.COUNTS] * bool(log)])]
     # A model fitted in Python may have numbers as labels.
     labels = {str(label): label for label in needed}
     wanted = dict.fromkeys(labels, "A fitted column is absent")
@@ -70,8 +71,7 @@ def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
         if args.id or log or not id_col:
             raise
         table = read_file(args.file, args.sheet, args, wanted, as_typed)
-        note = f"{args.file} has no column {id_col!r}, so rows are numbered; --id names another."
-        warn(note)
+        warn(f"{args.file} has no column {id_col!r}, so rows are numbered; --id names another.")
         id_col = None
     if log and id_col:
         counts = event_log.count_again(args, table, id_col, log)
@@ -85,10 +85,10 @@ def _predictions(
     risks = pd.DataFrame({"risk": model.predict(table)}, table.index)
     try:
         risks["median"] = model.predict_median(table)
-    except ValueError as unseen_stratum:  # `predict` has accepted everything else
+    except UnseenStratum as error:
         if times:
-            raise InputError(f"{unseen_stratum} Without --at, their risks are given.") from None
-        warn(f"{unseen_stratum} No medians are given.")
+            raise InputError(*error.parts, " Without --at, their risks are given.") from None
+        warn(*error.parts, " No medians are given.")
 
     curves: dict[str, np.ndarray] = {}  # each is (subjects, times)
     if intervals:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from pyro_survlda.cli.messages import with_flags
+from pyro_survlda.cli.flags import with_flags
 
 # Control codes other than the line break, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -45,10 +45,10 @@ def plain_warnings() -> Iterator[None]:
     shown = set()
 
     def show(message: Warning | str, *origin: object, **more: object) -> None:
-        for line in str(message).splitlines():
+        for line in with_flags(message).splitlines():
             if line not in shown:
                 shown.add(line)
-                complain(f"Warning: {with_flags(line)}")
+                complain(f"Warning: {line}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)

@@ -1,4 +1,4 @@
-"""Columns that enter a model directly: as terms of a regression, or as strata."""
+"""Columns that enter a model directly, as terms of a regression."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -73,11 +73,7 @@ class _Covariate:
 class Covariates:
     """Centred regression terms from numeric and labelled columns.
 
-    Parameters
-    ----------
-    columns : list of labels
-    categorical : list of labels, optional
-        Numeric columns that are really labels. Those not in ``columns`` are ignored.
+    Those in ``categorical`` are labels even if they hold numbers.
 
     Attributes
     ----------
@@ -121,7 +117,6 @@ class Covariates:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        """The inverse of `state`."""
         covariates = cls([load_label(label) for label in state["columns"]])
         covariates._covariates = [_Covariate.from_state(saved) for saved in state["covariates"]]
         covariates._describe()
@@ -186,87 +181,3 @@ def _learn(column: pd.Series, is_categorical: bool) -> tuple[_Covariate, np.ndar
         shares = (levels.counts[order] / levels.counts.sum()).tolist()
         return _Covariate(spellings, bool(gaps.any()), False, shares), gaps
     raise InputError(f"Column {label!r} is constant or empty, so it has no effect; remove it.")
-
-
-class Strata:
-    """Numbers the combinations of some columns' levels.
-
-    Parameters
-    ----------
-    columns : list of labels
-        With none, all subjects are in one stratum.
-
-    Attributes
-    ----------
-    levels : list of str
-        Such as ``site = A, sex = male``, in natural order.
-    """
-
-    def __init__(self, columns: Any) -> None:
-        self.columns = as_list(columns)
-
-    def fit(self, X: Any) -> Self:
-        """Learn the combinations that occur; refuse missing cells."""
-        self._known: list[list[str]] = []
-        for column in select_columns(X, self.columns, "strata"):
-            levels = read_levels(column)
-            if (gaps := levels.codes < 0).any():
-                raise InputError(
-                    f"Strata column {column.name!r} is missing in {gaps.sum()} rows, first "
-                    f"{quote(column.index[gaps][:5])}. Give them a level, or remove them."
-                )
-            self._known.append([levels.spellings[i] for i in levels.natural_order()])
-        combinations, codes = self._combinations(X)
-        if len(combinations) > max(2, len(codes) / 2):
-            raise InputError(
-                f"Strata {quote(self.columns)} split {len(codes)} subjects into "
-                f"{len(combinations)} groups, too few to compare in each. Group the values first."
-            )
-        self._seen = combinations
-        return self
-
-    @property
-    def levels(self) -> list[str]:
-        """One label per stratum."""
-        return [
-            ", ".join(
-                f"{label} = {known[i]}"
-                for label, known, i in zip(self.columns, self._known, combination, strict=True)
-            )
-            or "all"
-            for combination in self._seen
-        ]
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Each subject's position in `levels` as int64; -1 if unseen in training or missing."""
-        position = {combination: i for i, combination in enumerate(self._seen)}
-        combinations, codes = self._combinations(X)
-        return np.array([position.get(c, -1) for c in combinations], dtype=np.int64)[codes]
-
-    def state(self) -> dict[str, Any]:
-        """What `transform` needs, in a form that JSON keeps."""
-        return {
-            "columns": [save_label(label) for label in self.columns],
-            "known": self._known,
-            "seen": [list(combination) for combination in self._seen],
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """The inverse of `state`."""
-        strata = cls([load_label(label) for label in state["columns"]])
-        strata._known = state["known"]
-        strata._seen = [tuple(combination) for combination in state["seen"]]
-        return strata
-
-    def _combinations(self, X: Any) -> tuple[list[tuple[int, ...]], np.ndarray]:
-        """The sorted combinations of level positions in ``X``, and which one each row has."""
-        combinations: list[tuple[int, ...]] = [()]
-        codes = np.zeros(as_table(X).shape[0], dtype=np.int64)
-        columns = select_columns(X, self.columns, "strata")
-        for column, known in zip(columns, self._known, strict=True):
-            levels, width = read_levels(column, known), len(known) + 1
-            positions = levels.lookup(levels.positions_in(known, -1), -1).astype(np.int64)
-            codes, found = pd.factorize(codes * width + positions + 1, sort=True)
-            combinations = [(*combinations[k // width], k % width - 1) for k in found.tolist()]
-        return combinations, codes

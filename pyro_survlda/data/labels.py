@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 
 
 def as_list(value: Any) -> list[Any]:
@@ -29,27 +29,19 @@ def quote(values: Iterable[Any], limit: int = 5) -> str:
     return text if len(values) <= limit else f"{text} and {len(values) - limit} more"
 
 
-def require_columns(wanted: Iterable[Hashable], available: Iterable[Hashable], role: str) -> None:
-    """Refuse columns that are absent, suggesting the nearest name.
-
-    Parameters
-    ----------
-    wanted, available : iterable of labels
-    role : str
-        What the columns are wanted for, such as ``"duration_col"``; it opens the message.
-    """
+def require_columns(
+    wanted: Iterable[Hashable], available: Iterable[Hashable], role: str | Option
+) -> None:
+    """Refuse columns that are absent, suggesting the nearest name. `role` says what wants them."""
     present = dict.fromkeys(available)
     absent = [label for label in wanted if label not in present]
     if not absent:
         return
     by_spelling = {str(label).strip().casefold(): label for label in present}
     close = difflib.get_close_matches(str(absent[0]).strip().casefold(), by_spelling, n=1)
-    hint = (
-        f"Did you mean {by_spelling[close[0]]!r}?"
-        if close
-        else f"The columns are {quote(present, 12)}."
-    )
-    raise InputError(f"{role}: the data has no column {quote(absent)}. {hint}")
+    hint = f"The columns are {quote(present, 12)}."
+    hint = f"Did you mean {by_spelling[close[0]]!r}?" if close else hint
+    raise InputError(role, f": the data has no column {quote(absent)}. {hint}", column=absent[0])
 
 
 def one_as_table(X: Any) -> Any:
@@ -83,7 +75,7 @@ def column_labels(table: Any) -> list[Hashable]:
     return list(range(table.shape[1])) if sparse.issparse(table) else table.columns.tolist()
 
 
-def select_columns(X: Any, labels: list[Hashable], role: str) -> list[pd.Series]:
+def select_columns(X: Any, labels: list[Hashable], role: str | Option) -> list[pd.Series]:
     """The named columns of a frame, an array or a sparse matrix."""
     if not labels:
         return []
@@ -122,5 +114,4 @@ def save_label(label: Any) -> Any:
 
 
 def load_label(saved: Any) -> Any:
-    """The inverse of `save_label`."""
     return tuple(load_label(part) for part in saved) if isinstance(saved, list) else saved

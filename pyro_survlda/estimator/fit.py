@@ -49,12 +49,11 @@ def fit_result(
 
     inputs, subjects, outcomes = Inputs.learn(X, y, spec, given)
     require_room_to_fit(len(subjects), len(inputs.words.vocabulary), grid)
-    cohort = inputs.training_cohort(subjects, outcomes, given["seed_words"])
+    cohort = inputs.training_cohort(subjects, outcomes, given)
     words = inputs.words
     options.require_supported(survival, cohort, grid)
     seeds = options.read_seed_words(given["seed_words"], words.vocabulary, grid)
     topics = topics.for_vocabulary(tuple(words.vocabulary["word"]))
-    _warn_of_leaks(words.columns)
     if on_read is not None:
         on_read(DataRead.of(inputs, outcomes))
 
@@ -77,10 +76,3 @@ def _progress_bar(wanted: bool) -> tqdm:
     watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     text = "Fitting: {n} runs of SVI done [{elapsed}]"
     return tqdm(disable=not (wanted and watched), leave=False, bar_format=text)
-
-
-def _warn_of_leaks(columns: pd.DataFrame) -> None:
-    leaks = columns[(columns["use"] == "left out") & columns["reason"].str.startswith("gives away")]
-    if len(leaks):
-        named = "; ".join(f"{label!r} {reason}" for label, reason in leaks["reason"].items())
-        warn(f"Left out: {named}.")

@@ -1,6 +1,6 @@
 """From a user's table to a cohort's tensors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from pyro_survlda.data.covariates import Covariates, Strata
+from pyro_survlda.data.column_use import ColumnUse, Use
+from pyro_survlda.data.covariates import Covariates
 from pyro_survlda.data.encoder import WordEncoder
 from pyro_survlda.data.labels import (
     as_list,
@@ -20,8 +21,11 @@ from pyro_survlda.data.labels import (
     quote,
     require_columns,
 )
+from pyro_survlda.data.learning import learn_words
 from pyro_survlda.data.outcome_columns import OutcomeSpec, TableOutcomes, read_outcomes
+from pyro_survlda.data.strata import Strata, UnseenStratum
 from pyro_survlda.data.words.documents import Documents
+from pyro_survlda.data.words.options import WordOptions
 from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.relevance import crowding_columns
@@ -29,7 +33,6 @@ from pyro_survlda.tensors import Cohort, Features, FollowUp
 
 # Each estimator option that names covariates, and the cohort's field for them.
 _COVARIATES = {"adjust_for": "adjusters", "prevalence_by": "prevalence", "content_by": "content"}
-_WORD_OPTIONS = ("words", "features", "exclude", "bins", "categorical", "text", "vectorizer")
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,9 @@ class Subjects:
     def require_known_strata(self) -> None:
         unseen = self.terms["strata"] < 0 if "strata" in self.terms else torch.tensor([False])
         if unseen.any():
-            raise InputError(
+            raise UnseenStratum(
                 f"Rows {quote(self.index[unseen.numpy()])} are in a stratum that training did not "
-                "have, so they have no baseline hazard. `predict` still gives their risks."
+                "have, so they have a risk but no baseline hazard."
             )
 
 
@@ -90,15 +93,15 @@ class Inputs:
     ) -> tuple["Inputs", Subjects, TableOutcomes]:
         outcomes = read_outcomes(X, y, spec)
         table = _kept(as_table(X), outcomes)
-        reserved = dict.fromkeys(outcomes.source_columns, "outcome")
+        reserved = dict.fromkeys(outcomes.source_columns, Use.OUTCOME)
         for option in ("strata", *_COVARIATES):
             labels = as_list(options[option])
-            require_columns(labels, column_labels(table), option)
+            require_columns(labels, column_labels(table), Option(option))
             if clash := [label for label in labels if label in outcomes.source_columns]:
                 raise InputError(
                     Option(option), f" names {quote(clash)}, which is part of the outcome."
                 )
-            reserved = dict.fromkeys(labels, option) | reserved
+            reserved = dict.fromkeys(labels, Use(option)) | reserved
         if both := set(as_list(options["strata"])) & set(as_list(options["adjust_for"])):
             raise InputError(
                 f"{quote(both)} is in both ",
@@ -108,8 +111,7 @@ class Inputs:
                 "; choose one.",
             )
 
-        words = WordEncoder(**{name: options[name] for name in _WORD_OPTIONS})
-        documents = words.fit_read(table, outcomes, reserved)
+        words, documents = learn_words(table, outcomes, reserved, WordOptions(options))
         covariates = {
             field: Covariates(options[option], categorical=options["categorical"]).fit(table)
             for option, field in _COVARIATES.items()
@@ -120,7 +122,7 @@ class Inputs:
         return inputs, Subjects(documents, inputs._terms(table)), outcomes
 
     def training_cohort(
-        self, subjects: Subjects, outcomes: TableOutcomes, seed_words: Any
+        self, subjects: Subjects, outcomes: TableOutcomes, options: dict[str, Any]
     ) -> Cohort:
         """The cohort to fit, once columns that would crowd out the others make no words."""
         cohort, words = subjects.cohort(outcomes), self.words
@@ -129,10 +131,11 @@ class Inputs:
             crowd = crowding_columns(cohort, *groups)
         if not crowd:
             return cohort
+        seed_words, binned = options["seed_words"], options["bins"] or {}
         guided = seed_words.values() if isinstance(seed_words, Mapping) else []
         seeded = words.vocabulary.isin([word for some in guided for word in as_list(some)])
         crowd = np.setdiff1d(crowd, words.word_groups[seeded.any(axis=1)]).tolist()
-        words.mute(crowd, "makes no word: one of very many columns with no sign of an effect")
+        words.mute([j for j in crowd if words.table.columns[j].label not in binned])
         return subjects.cohort(outcomes)
 
     def read(self, X: Any) -> Subjects:
@@ -183,12 +186,14 @@ class DataRead:
     columns: pd.DataFrame
     time: np.ndarray
     censored_rows: np.ndarray  # positions in `X`
+    uses: dict[Hashable, ColumnUse]  # `columns`, with each reason's facts
 
     @classmethod
     def of(cls, inputs: Inputs, outcomes: TableOutcomes) -> "DataRead":
         words, n_events = inputs.words, int((outcomes.cause == 1).sum())
         time, censored = outcomes.time.copy(), outcomes.rows[outcomes.cause == 0]
-        return cls(len(time), n_events, len(words.vocabulary), words.columns.copy(), time, censored)
+        sizes = len(time), n_events, len(words.vocabulary)
+        return cls(*sizes, words.columns.copy(), time, censored, dict(words.uses))
 
 
 def _kept(X: Any, outcomes: TableOutcomes) -> Any:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from pyro_survlda.distributions import sample_normal
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.survival.base import SurvivalModel, of_stratum
 from pyro_survlda.tensors import Cohort, Layout, Sites
@@ -157,7 +157,9 @@ def aft_log_likelihood(
     time, event, entry : (subjects,). An entry of 0 subtracts nothing.
     """
     if family not in FAMILIES:
-        raise InputError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}.")
+        raise InputError(
+            Option("family"), f" must be one of {', '.join(FAMILIES)}, not {family!r}."
+        )
     Outcomes.exact(*as_arrays(time, event, entry))
     scale = torch.as_tensor(scale, dtype=torch.float64, device=location.device)
     if not ((time > 0).all() and (scale > 0).all()):

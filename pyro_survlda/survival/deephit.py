@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 
 from pyro_survlda.arguments import positive_number, whole_number
 from pyro_survlda.distributions import sample_normal
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.survival.network import run_network, sample_network
 from pyro_survlda.tensors import Cohort, FollowUp, Layout, Sites
@@ -42,7 +42,8 @@ class DeepHit(SurvivalModel):
         self.temperature = positive_number("temperature", temperature)
         if temperature < _LEAST_TEMPERATURE:
             raise InputError(
-                f"temperature must be at least {_LEAST_TEMPERATURE}; got {temperature!r}."
+                Option("temperature"),
+                f" must be at least {_LEAST_TEMPERATURE}; got {temperature!r}.",
             )
 
     def sample(self, layout: Layout) -> Sites:

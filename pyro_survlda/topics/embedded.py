@@ -10,10 +10,11 @@ from torch import Tensor
 
 from pyro_survlda.arguments import whole_number
 from pyro_survlda.distributions import sample_normal
-from pyro_survlda.errors import InputError, warn
+from pyro_survlda.errors import InputError, Option, warn
 from pyro_survlda.tensors import Layout, Sites
 from pyro_survlda.topics.mixture import Mixture
 
+_EMBEDDINGS = Option("embeddings")
 _N_DIMENSIONS = 16
 
 
@@ -29,7 +30,7 @@ class Embedded(Mixture):
 
     def __init__(self, embeddings: Any = None, n_dimensions: int | None = None) -> None:
         if embeddings is not None and n_dimensions is not None:
-            raise InputError("n_dimensions sizes learned embeddings; leave it out with your own.")
+            raise InputError(Option("n_dimensions"), " is for learned embeddings, not your own.")
         size = _N_DIMENSIONS if n_dimensions is None else n_dimensions
         self.embeddings, self.n_dimensions = embeddings, whole_number("n_dimensions", size, 1)
 
@@ -40,7 +41,7 @@ class Embedded(Mixture):
         vectors = _vectors_of(words, self.embeddings)
         vectors = vectors - vectors.mean(0)
         if not vectors.any():
-            raise InputError("embeddings gives all words the same vector, so topics cannot differ.")
+            raise InputError(_EMBEDDINGS, " gives all words one vector, so topics cannot differ.")
         ready.embeddings = (vectors / np.linalg.norm(vectors, axis=1).mean()).astype(np.float32)
         return ready
 
@@ -92,19 +93,20 @@ def _vectors_of(words: tuple[str, ...], given: Any) -> np.ndarray:
         if not len(given):
             raise InputError(f"The embeddings' index has none of the words, such as {words[0]!r}.")
         if len(repeated := given.index[given.index.duplicated()]):
-            raise InputError(f"embeddings has several rows for {repeated[0]!r}; keep one.")
+            raise InputError(_EMBEDDINGS, f" has several rows for {repeated[0]!r}; keep one.")
         known = np.array([word in given.index for word in words])
         given = given.reindex([word for word in words if word in given.index])
     try:
         vectors = np.asarray(given, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"embeddings must be numbers, in an array or a frame indexed by word ({error})."
+            _EMBEDDINGS, f" must be numbers, in an array or a frame indexed by word ({error})."
         ) from None
     if vectors.ndim != 2 or len(vectors) != known.sum() or not np.isfinite(vectors).all():
         raise InputError(
-            f"embeddings must be finite, with a row for each of the {len(words)} words; "
-            f"its shape is {vectors.shape}."
+            _EMBEDDINGS,
+            f" must be finite, with a row for each of the {len(words)} words; "
+            f"its shape is {vectors.shape}.",
         )
     if not known.all():
         warn(

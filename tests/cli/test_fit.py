@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from pyro_survlda import SurvLDA
-from pyro_survlda.cli.messages import with_flags
+from pyro_survlda.cli.flags import with_flags
+from pyro_survlda.errors import InputError, Option
 
 
 def test_results_equal_the_librarys(fitted, patients):
@@ -92,7 +93,7 @@ def test_time_from_dates(fit, patients):
     ("cells", "flags", "phrases"),
     [
         ({"event": [1, 2] * 60}, "", ["'1', '2'", "with --event-value"]),
-        ({"event": ["Dead", "Alive"] * 60}, "--event-value died", ["--event-value='died' never"]),
+        ({"event": ["Dead", "Alive"] * 60}, "--event-value died", ["--event-value died never"]),
         ({"event": 0}, "", ["no events", "--event-value"]),
         ({"time": [5, -1] + [5] * 118}, "", ["negative", "rows 2 (-1)"]),
         ({"since": 1e6}, "--entry since", ["'since' is not before 'time'"]),
@@ -119,7 +120,7 @@ def test_time_from_dates(fit, patients):
         ({}, "--bins age=70,50", ["--bins for 'age'"]),
         ({}, "--bins age", ["sodium=135,145"]),
         ({}, "--seed -1", ["--seed must be"]),
-        ({}, "--device abacus", ["--device 'abacus'", "--device cpu"]),
+        ({}, "--device abacus", ["--device abacus is", "--device cpu"]),
         ({}, "--start age", ["both --start and --end"]),
         ({}, "--cutoff 5", ["--cutoff needs --log"]),
         ({}, "--sheet two", ["not a workbook"]),
@@ -131,9 +132,12 @@ def test_bad_input_is_refused_in_terms_of_flags(fit, patients, cells, flags, phr
     assert not list(done.folder.iterdir())
 
 
-def test_users_own_words_are_not_reworded():
-    message = "Column 'eta' has 'in text', \"it's n_topics\" in data/eta.csv and in text files."
-    assert with_flags(message) == message
+def test_options_become_flags_and_other_words_stay():
+    options = ["n_topics", "day_first", "optimizer"]
+    parts = [*map(Option, options), Option("words", "counts"), Option("device", "cpu")]
+    error = InputError("'eta' in text:", *(part for option in parts for part in (" ", option)))
+    flags = "--topics --day-first/--month-first optimizer --counts --device cpu"
+    assert with_flags(error) == f"'eta' in text: {flags}"
 
 
 def test_hostile_names_and_cells_stay_text(fit, cli, saved, patients):

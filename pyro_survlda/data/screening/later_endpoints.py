@@ -13,7 +13,6 @@ from pyro_survlda.data.words.columns import FlagColumn, LevelColumn, NumericColu
 
 _MIN_ROWS = 30
 _NEARLY_ALL = 0.98
-_DAY_NUMBERS = 32_874, 73_000  # a spreadsheet's for 1990 to 2099, and too many for an age in days
 _PROBES = 9
 
 
@@ -40,17 +39,14 @@ def companions(
                     or _lies_within(column.filled(values), filled)
                 )
             ):
-                found.setdefault(column.label, f"gives away a later event (the one in {label!r})")
+                found.setdefault(column.label, f"a later event (the one in {label!r})")
     return found
 
 
 def end_points(
     columns: Sequence[tuple[TableColumn, np.ndarray]], time: np.ndarray
 ) -> dict[Hashable, str]:
-    """The columns that are another one plus the time, as an end date or an age at exit is.
-
-    The other one is known from the start, and is listed only if it is a date.
-    """
+    """The columns that are another one plus the time, as an end date or an age at exit is."""
     numeric = [(c.label, v) for c, v in columns if isinstance(c, NumericColumn)]
     found: dict[Hashable, str] = {}
     if len(time) < _MIN_ROWS or len(numeric) < 2:
@@ -65,9 +61,7 @@ def end_points(
     for end in np.flatnonzero(np.abs(sums[starts] - sought) <= slack):
         (label, later), (start, earlier) = numeric[end], numeric[starts[end]]
         if label != start and same_time(earlier + time, np.abs(later)).mean() >= _NEARLY_ALL:
-            found[label] = f"gives away the time (it is {start!r} plus the time)"
-            if _DAY_NUMBERS[0] < np.nanmedian(earlier) < _DAY_NUMBERS[1]:
-                found[start] = f"gives away the time (it is the date {label!r} less the time)"
+            found[label] = f"the time (it is {start!r} plus the time)"
     return found
 
 

@@ -66,15 +66,15 @@ class Screen:
         is_duration = isinstance(column, NumericColumn) and self._ends_in_follow_up(values)
         leak = ""
         if self._tells_event(auc):
-            leak = f"gives away the event (AUC {auc:.2f})"
+            leak = f"the event (AUC {auc:.2f})"
         elif (correlation >= _LEAK_CORRELATION and n_rows >= _MIN_ROWS) or (
             correlation >= 0.99 and n_rows >= 15
         ):
-            leak = f"gives away the time (rank correlation {correlation:.2f})"
+            leak = f"the time (rank correlation {correlation:.2f})"
         elif is_duration:
-            leak = "gives away the time (it is a duration that ends within the follow-up)"
+            leak = "the time (it is a duration that ends within the follow-up)"
         elif self._is_never_censored(column, values, groups):
-            leak = "gives away the event (it has answers that only those with the event have)"
+            leak = "the event (it has answers that only those with the event have)"
         return Verdict(strength, auc, leak, is_duration)
 
     def judge_text(self, text: TextColumn, counts: sparse.csr_matrix) -> Verdict:
@@ -87,11 +87,11 @@ class Screen:
         leak = ""
         if telling.max() >= _MIN_EXPECTED:
             term = text.terms[telling.argmax()]
-            leak = f"gives away the event (hardly any censored subject has the term {term!r})"
+            leak = f"the event (hardly any censored subject has the term {term!r})"
         elif self._tells_event(auc):
-            leak = f"gives away the event (AUC {auc:.2f})"
+            leak = f"the event (AUC {auc:.2f})"
         elif self._only_with_event(filled):
-            leak = "gives away the event (only those with the event have a note)"
+            leak = "the event (only those with the event have a note)"
         return Verdict(strength, auc, leak, is_duration=False)
 
     def _tells_event(self, auc: float) -> bool:

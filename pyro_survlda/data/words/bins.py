@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pyro_survlda.data.cells.levels import min_subjects
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 
 FEW_VALUES = 10  # up to this many distinct values, each is a word
 _HEAVY_SHARE = 0.25  # a value this common is a bin of its own
@@ -39,10 +39,8 @@ class Bins:
         points = points[~np.isinf(points)]  # the outer bins are open anyway
         is_list = np.ndim(points) == 1 and len(points) and not np.isscalar(cuts)
         if not is_list or np.isnan(points).any() or (np.diff(points) <= 0).any():
-            raise InputError(
-                f"bins for {name!r} must be a list of rising cut points, such as [135, 145]; "
-                f"got {cuts!r}."
-            )
+            wanted = "must be a list of rising cut points, such as [135, 145]"
+            raise InputError(Option("bins"), f" for {name!r} {wanted}; got {cuts!r}.")
         return cls(points.tolist(), [None] * (len(points) + 1))
 
     @classmethod
@@ -53,7 +51,6 @@ class Bins:
         common = _common_values(edges, 2 * n_bins)
         if len(common):
             starts = dict.fromkeys(edges[np.union1d(common, common + 1)].tolist(), 0)
-
         else:
             heavy, rest, n_bins = _split_off_ties(ordered, edges, n_bins)
             targets = rest[len(rest) * np.arange(1, n_bins) // n_bins]

@@ -20,6 +20,7 @@ from pyro_survlda.data.cells.levels import (
     tally,
 )
 from pyro_survlda.data.cells.numbers import NUMBER, parse_number
+from pyro_survlda.data.column_use import Reason, Why
 from pyro_survlda.data.labels import quote
 from pyro_survlda.data.words.bins import FEW_VALUES
 from pyro_survlda.data.words.columns import (
@@ -31,7 +32,7 @@ from pyro_survlda.data.words.columns import (
     gaps_are_common,
     require_finite,
 )
-from pyro_survlda.errors import InputError, warn
+from pyro_survlda.errors import InputError, Option, warn
 
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|identifier|mrn|uuid|key|code|barcode|accession)($|[^a-z]))|[a-z]I[dD]$"
@@ -47,7 +48,7 @@ _OWN_NAME = re.compile(
 )
 _NUMBER_PAIR = re.compile(r"\d+(\.\d+)? ?/ ?\d+(\.\d+)?")
 _DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|dt|dob)($|[^a-z]))|[a-z]Date$")
-_PROSE_WORDS = 6
+_PROSE_WORDS = 6  # names and the answers of a form are shorter
 _PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
 
 
@@ -57,7 +58,7 @@ class Finding:
 
     column: TableColumn | None = None
     values: np.ndarray | None = None
-    reason: str = ""
+    reason: Reason | None = None
     is_prose: bool = False
 
 
@@ -72,7 +73,7 @@ def examine(
     label = column.name
     wanted = wanted or cuts is not None
     if column.dtype.kind == "M" and not categorical and cuts is None:
-        return Finding(reason="a date")
+        return _unusable(Why.DATE)
     if not (wanted or categorical) and (reason := _names_the_subject(column)):
         return Finding(reason=reason)
     numbers = None if categorical else stored_numbers(column)
@@ -82,7 +83,7 @@ def examine(
 
     levels = read_levels(column)
     if not levels.keys:
-        return Finding(reason="empty")
+        return _unusable(Why.EMPTY)
     if categorical:
         return _examine_labels(label, levels)
     answers = [key for key in levels.keys if not is_mark(key)]
@@ -94,7 +95,7 @@ def examine(
     if cuts is None and _is_prose(label, levels):
         return Finding(is_prose=True)
     if cuts is None and holds_dates(levels):
-        return Finding(reason="a date")
+        return _unusable(Why.DATE)
     numbers = numbers_among(label, levels, insist=cuts is not None)
     if numbers is not None:
         return _examine_numbers(column, numbers, ["0", "1"], cuts, wanted)
@@ -104,8 +105,8 @@ def examine(
     ):
         if _share_matching(_NUMBER_PAIR.fullmatch, levels) > 0.8:
             pair = quote(levels.spellings[:1])
-            return Finding(reason=f"two numbers in a cell, as in {pair}; give each a column")
-        return Finding(reason="an identifier: most rows have a value of their own")
+            return _unusable(Why.TWO_NUMBERS, cell=pair)
+        return _unusable(Why.IDENTIFIER, sign="most rows have a value of their own")
     return _examine_labels(label, levels)
 
 
@@ -127,29 +128,32 @@ def numbers_among(label: Hashable, levels: Levels, *, insist: bool = False) -> n
     is_dressed = len(levels.keys) > 20 and _share_matching(_is_dressed, levels) > 0.5
     if insist or is_dressed or (is_measured and n_plain > np.count_nonzero(parsed.is_other)):
         other = tally(levels, parsed.is_other)
-        raise InputError(
-            f"Column {label!r} should be numeric, but {other.sum()} cells are not plain numbers "
-            f"({quote(other.index)}). Correct them, name the column in categorical, or exclude it."
-        )
+        fault = f"{other.sum()} cells are not ({quote(other.index)}). Correct them, or name it in "
+        remedy = Option("categorical"), " or ", Option("exclude"), "."
+        raise InputError(f"Column {label!r} should be numeric, but {fault}", *remedy)
     return None
 
 
-def _names_the_subject(column: pd.Series) -> str:
-    """Why a column whose values repeat is still no finding, or an empty string."""
+def _unusable(why: Why, **facts: str) -> Finding:
+    return Finding(reason=Reason(why, **facts))
+
+
+def _names_the_subject(column: pd.Series) -> Reason | None:
+    """Why a column whose values repeat is still no finding, if so."""
     name = str(column.name).strip()
     if _OWN_NAME.fullmatch(name):
-        return "an identifier: a person's name"
+        return Reason(Why.IDENTIFIER, sign="a person's name")
     if not _SUBJECT_NAME.fullmatch(name):
-        return ""
+        return None
     counts = read_levels(column, verbatim=True).counts
     if len(counts) <= FEW_VALUES or counts.max() == 1:
-        return ""
+        return None
     warn(
         f"Column {column.name!r} looks like an identifier, but {np.sum(counts > 1)} of its values "
         "are on more than one row. Each row is taken as a subject; if rows share one, the "
         "concordance is too high and the intervals too narrow."
     )
-    return "an identifier: its name says so, though its values repeat"
+    return Reason(Why.IDENTIFIER, sign="its name says so, though its values repeat")
 
 
 def _examine_numbers(
@@ -161,7 +165,7 @@ def _examine_numbers(
     n_missing = np.count_nonzero(np.isnan(values))
     n_present = len(values) - n_missing
     if n_present == 0:
-        return Finding(reason="empty")
+        return _unusable(Why.EMPTY)
     n_ones, n_zeros = np.count_nonzero(values == 1), np.count_nonzero(values == 0)
     if cuts is None and n_ones and n_zeros and n_ones + n_zeros == n_present:
         return Finding(FlagColumn.fit(label, values, spellings), values)
@@ -173,44 +177,44 @@ def _examine_numbers(
     if n_unlike < min_subjects(len(values)):
         if gaps_are_common(int(n_missing), len(values)):  # a box that is ticked or left empty
             return _examine_labels(label, read_levels(column))
-        return Finding(reason="constant but for rare values" if n_unlike else "constant")
+        return _unusable(Why.NEARLY_CONSTANT if n_unlike else Why.CONSTANT)
     return Finding(NumericColumn.fit(label, values, ordered, cuts), values)
 
 
 def _examine_labels(label: Hashable, levels: Levels) -> Finding:
     fitted = LevelColumn.fit(label, levels)
     if not fitted.levels:
-        return Finding(reason="no value is shared by enough subjects")
+        return _unusable(Why.ALL_RARE)
     if len(fitted.words()) == 1:
-        return Finding(reason="constant but for rare values" if fitted.n_rare else "constant")
+        return _unusable(Why.NEARLY_CONSTANT if fitted.n_rare else Why.CONSTANT)
     return Finding(fitted, fitted.positions(levels).astype(np.float32))
 
 
-def _whole_number_code(label: Hashable, present: np.ndarray) -> str:
-    """Why these numbers are a code and no measurement, or an empty string."""
+def _whole_number_code(label: Hashable, present: np.ndarray) -> Reason | None:
+    """Why these numbers are a code and no measurement, if so."""
     head = present[:200]
     if _DATE_NAME.search(str(label)) and 10_000 < np.median(head) < 73_000:
-        return "a date"  # as a spreadsheet's day number, between 1927 and 2099
+        return Reason(Why.DATE)  # as a spreadsheet's day number, between 1927 and 2099
     if len(present) < 5 or (head != np.floor(head)).any():
-        return ""
+        return None
     if head.min() >= 1900_01_01 and head.max() <= 2100_12_31:
         month, day = np.divmod(head % 10_000, 100)
         if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
-            return "a date"
+            return Reason(Why.DATE)
     if len(np.unique(head)) < 0.5 * len(head):
-        return ""
+        return None
     distinct = np.unique(present)
     n = len(present)
     if _ID_NAME.search(str(label)) and len(distinct) > 0.9 * n:
-        return "an identifier: its name says so, and its values are distinct"
+        return Reason(Why.IDENTIFIER, sign="its name says so, and its values are distinct")
     if len(distinct) < n:
-        return ""
+        return None
     # A measurement with this range would have repeated a value about this many times.
     span = float(distinct[-1]) - float(distinct[0]) + 1
     is_counter = n >= 20 and (span == n or np.array_equal(distinct, present))
-    if is_counter or n * (n - 1) / (2 * span) > 7:
-        return "an identifier: a whole number that never repeats"
-    return ""
+    if is_counter or n * (n - 1) / (2 * span) > 7:  # none then has a chance of 1 in 1000
+        return Reason(Why.IDENTIFIER, sign="a whole number that never repeats")
+    return None
 
 
 def _share_matching(test: Callable[[str], object], levels: Levels) -> float:

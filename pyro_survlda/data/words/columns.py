@@ -22,13 +22,14 @@ from pyro_survlda.data.cells.levels import (
     stored_numbers,
     tally,
 )
+from pyro_survlda.data.column_use import Use
 from pyro_survlda.data.labels import load_label, quote, save_label
 from pyro_survlda.data.words.bins import Bins, count_cuts_below, learn_knots
 from pyro_survlda.errors import InputError
 
 UNKNOWN = -np.inf
-MAX_LEVELS = 200
-_COMMON_GAP_SHARE = 0.02
+MAX_LEVELS = 200  # each is a dense feature
+_COMMON_GAP_SHARE = 0.02  # so that a few stray gaps in a large table make no word
 _LARGEST = 1e30  # differences of such numbers still fit in float32
 
 
@@ -36,7 +37,7 @@ _LARGEST = 1e30  # differences of such numbers still fit in float32
 class TableColumn:
     """What the kinds share."""
 
-    use: ClassVar[str]
+    use: ClassVar[Use]
     label: Hashable
     n_rows: int  # in training
     n_missing: int
@@ -91,7 +92,7 @@ class TableColumn:
 class NumericColumn(TableColumn):
     """Bins as words, and ramps between the knots as features."""
 
-    use = "numeric"
+    use = Use.NUMERIC
     knots: list[float]
     bins: Bins
     plausible: list[float]  # a value outside this range suggests other units
@@ -123,7 +124,7 @@ class NumericColumn(TableColumn):
             )
             if unreadable.sum() > max(1, len(values) / 2):
                 raise InputError(f"{problem}. Write them as plain numbers.")
-            notes.append(f"{problem}; they count as missing. If it holds codes, use categorical.")
+            notes.append(f"{problem}; they count as missing.")
         return values
 
     def check(self, values: np.ndarray, low: float, notes: list[str]) -> bool:
@@ -161,7 +162,7 @@ class NumericColumn(TableColumn):
 class FlagColumn(TableColumn):
     """One feature. "No" is a word only where it is the minority, so rare flags stay sparse."""
 
-    use = "flag"
+    use = Use.FLAG
     knots: ClassVar[list[float]] = [0.0, 1.0]
     spellings: list[str]  # of no and yes
 
@@ -204,7 +205,7 @@ class FlagColumn(TableColumn):
 class LevelColumn(TableColumn):
     """A word and a feature per level. Rare levels are not kept, and so count as unseen."""
 
-    use = "categorical"
+    use = Use.CATEGORICAL
     levels: list[str]
     n_rare: int  # training rows at a level that is not kept
 
@@ -265,7 +266,7 @@ def require_finite(label: Hashable, low: float, high: float) -> None:
 
 def save_column(column: TableColumn) -> dict[str, Any]:
     """A column in a form that JSON keeps."""
-    state = {"use": column.use, "label": save_label(column.label), "means": column.means}
+    state = {"use": column.use.value, "label": save_label(column.label), "means": column.means}
     state |= {"n_rows": column.n_rows, "n_missing": column.n_missing}
     match column:
         case NumericColumn(knots=knots, bins=bins, plausible=plausible):
@@ -278,11 +279,10 @@ def save_column(column: TableColumn) -> dict[str, Any]:
 
 
 def load_column(state: dict[str, Any]) -> TableColumn:
-    """The inverse of `save_column`."""
     shared = load_label(state["label"]), state["n_rows"], state["n_missing"], state["means"]
-    if state["use"] == "numeric":
+    if state["use"] == Use.NUMERIC:
         bins = Bins.from_state(state["bins"])
         return NumericColumn(*shared, state["knots"], bins, state["plausible"])
-    if state["use"] == "flag":
+    if state["use"] == Use.FLAG:
         return FlagColumn(*shared, state["spellings"])
     return LevelColumn(*shared, state["levels"], state["n_rare"])

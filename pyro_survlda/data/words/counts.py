@@ -1,6 +1,7 @@
 """Word counts that the user brings, and the weighting that makes features of any counts."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,13 +9,12 @@ from scipy import sparse
 
 from pyro_survlda.data.cells.levels import read_numbers
 from pyro_survlda.data.labels import quote
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 
 
 def inverse_document_frequency(counts: sparse.csr_matrix) -> np.ndarray:
     """Smoothed as if one more document held every word."""
-    n_documents = np.zeros(counts.shape[1])
-    np.add.at(n_documents, counts.indices, 1.0)
+    n_documents = counts.getnnz(axis=0)
     return (np.log((1 + counts.shape[0]) / (1 + n_documents)) + 1).astype(np.float32)
 
 
@@ -29,11 +29,10 @@ def weigh(counts: sparse.csr_matrix, idf: np.ndarray) -> sparse.csr_matrix:
     return sparse.csr_matrix((data, counts.indices, counts.indptr), shape=counts.shape)
 
 
-def read_counts(
-    table: pd.DataFrame | sparse.spmatrix, positions: np.ndarray, labels: list[Hashable]
-) -> sparse.csr_matrix:
-    """The columns at ``positions`` as checked float32 counts, sharing memory where possible."""
-    is_whole = np.array_equal(positions, np.arange(table.shape[1]))
+def read_counts(table: Any, labels: list[Hashable], wanted: list[Hashable]) -> sparse.csr_matrix:
+    """Some columns of a frame or matrix as checked float32 counts, sharing memory if possible."""
+    position = {label: j for j, label in enumerate(labels)}
+    positions, is_whole = np.array([position[label] for label in wanted]), wanted == labels
     if sparse.issparse(table):
         counts = sparse.csr_matrix(table)
         counts = counts if is_whole else counts[:, positions]
@@ -44,11 +43,10 @@ def read_counts(
     low, high = data.min(initial=1), data.max(initial=1)
     if not (low >= 0 and high < np.inf):
         bad = ~((data >= 0) & np.isfinite(data))
-        columns = [labels[j] for j in np.unique(counts.indices[bad])]
-        raise InputError(
-            f"Counts must be finite and not negative or missing, but column {quote(columns)} has "
-            f"{quote(np.unique(data[bad]))}. Write 0 for an absent word, or use words='table'."
-        )
+        columns = [wanted[j] for j in np.unique(counts.indices[bad])]
+        fault = f"column {quote(columns)} has {quote(np.unique(data[bad]))}"
+        remedy = "Write 0 for an absent word, or do without ", Option("words", "counts"), "."
+        raise InputError(f"Counts must be finite numbers from 0 up, but {fault}. ", *remedy)
     if low == 0 or not counts.has_canonical_format:
         counts = counts.copy()  # both repairs work in place, on memory that may be the caller's
         counts.sum_duplicates()
@@ -65,10 +63,8 @@ def _frame_to_matrix(frame: pd.DataFrame) -> sparse.csr_matrix:
         else:
             values, unreadable = read_numbers(column, bounds=False)
             if len(unreadable):
-                raise InputError(
-                    f"With words='counts' every column is a count, but {label!r} has "
-                    f"{quote(unreadable.index)}. Exclude it, or use words='table'."
-                )
+                fault = f"Every column must be a count, but {label!r} has {quote(unreadable.index)}"
+                raise InputError(fault, ". Name it in ", Option("exclude"), ".")
             present = np.flatnonzero(values != 0).astype(np.int32)
             values = values[present]
         rows.append(present)

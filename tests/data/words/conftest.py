@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyro_survlda.data.encoder import WordEncoder
+from pyro_survlda.data.column_use import Use
+from pyro_survlda.data.labels import as_table
+from pyro_survlda.data.learning import learn_words
 from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes
+from pyro_survlda.data.words.options import WordOptions
 
 
 @pytest.fixture
@@ -39,8 +42,8 @@ def encode():
             y = np.rec.fromarrays([np.arange(n) % 3 != 1, noise.exponential(size=n)])
         outcomes = read_outcomes(X, y, spec or OutcomeSpec())
         kept = X if len(outcomes.rows) == n else X.iloc[outcomes.rows]
-        reserved = dict.fromkeys(outcomes.source_columns, "outcome")
-        return WordEncoder(**options).fit(kept, outcomes, reserved)
+        reserved = dict.fromkeys(outcomes.source_columns, Use.OUTCOME)
+        return learn_words(as_table(kept), outcomes, reserved, WordOptions(options))[0]
 
     return fit
 

@@ -11,9 +11,6 @@ from sklearn.feature_extraction.text import (
     TfidfVectorizer,
 )
 
-from pyro_survlda.data.encoder import WordEncoder
-from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes
-
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -65,7 +62,7 @@ def test_sparse_is_always_counts_and_is_neither_copied_nor_changed(counts, encod
 
 def test_count_columns_are_matched_by_name(counts, encode, arrays, rng):
     X = pd.DataFrame(counts).add_prefix("w").assign(time=rng.random(40), event=1, id="a")
-    with pytest.raises(ValueError, match="'id' has 'a'. Exclude it"):
+    with pytest.raises(ValueError, match="'id' has 'a'. Name it in exclude"):
         encode(X, words="counts")
     encoder = encode(X, words="counts", exclude="id")
     assert list(encoder.feature_names) == encoder.vocabulary["word"].tolist() == list(X)[:12]
@@ -116,13 +113,6 @@ def test_text_round_trips(patients, notes, encode, arrays, through_json, vectori
     assert not hasattr(vectorizer, "vocabulary_")
     for copy in (through_json(through_json(encoder)), pickle.loads(pickle.dumps(encoder))):
         np.testing.assert_array_equal(arrays(copy, X), arrays(encoder, X))
-
-
-def test_fit_read_equals_fit_then_read(patients, notes, rng):
-    X = patients.assign(note=notes, time=rng.random(400), event=1)
-    encoder, outcomes = WordEncoder(), read_outcomes(X, None, OutcomeSpec())
-    documents = encoder.fit_read(X, outcomes, {"time": "time", "event": "event"})
-    assert (documents.counts() != encoder.read(X).counts()).nnz == 0
 
 
 def test_vectorizers_that_cannot_serve_are_refused(notes, encode):

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from pyro_survlda.data.covariates import Covariates, Strata
+from pyro_survlda.data.covariates import Covariates
+from pyro_survlda.data.strata import Strata
 
 pytestmark = pytest.mark.filterwarnings("error")
 

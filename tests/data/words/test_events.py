@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from pyro_survlda.data.event_log import EventWords
+from pyro_survlda.data.event_log.words import EventWords
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -96,7 +96,7 @@ def test_subjects_set_the_rows_and_go_straight_into_an_encoder(log, encode):
         ({"time_col": "hours"}, "go together"),
         ({"cutoff": 24}, "go together"),
         ({"time_col": "item", "cutoff": "24"}, "cannot be compared"),
-        ({"time_col": "hours", "cutoff": pd.Series({0: 24})}, "no value for subject"),
+        ({"time_col": "hours", "cutoff": pd.Series({0: 24})}, "has no value for"),
         ({"time_col": "hours", "cutoff": -1}, "No item occurs"),
         ({"value_col": "values"}, "value_col.*Did you mean 'value'"),
         ({"bins": {"K": [3.5]}}, "no item 'K'"),

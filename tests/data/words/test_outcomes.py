@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes, require_distinct_subjects
+from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes
+from pyro_survlda.data.outcome_columns.reading import require_distinct_subjects
 
 pytestmark = pytest.mark.filterwarnings("error")
 

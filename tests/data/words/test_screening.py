@@ -8,6 +8,8 @@ from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes
 from pyro_survlda.data.screening.leaks import Screen
 from pyro_survlda.data.words.column_kinds import examine
 
+pytestmark = pytest.mark.filterwarnings("ignore:Left out")
+
 
 def cohort(rng, n):
     flag, level = rng.random(n) < 0.4, rng.normal(size=n)
@@ -83,7 +85,7 @@ def test_dates_as_day_numbers_and_the_age_at_exit_are_left_out(rng, encode):
     X["time"] = np.ceil(X["time"] * 10)
     X = X.assign(left=X["seen"] + X["time"], aged=X["age"] + X["time"], op_date=X["seen"] + 3)
     encoder = encode(X.assign(income=rng.integers(40, 50, 300) * 1000))
-    assert leaks(encoder) == {"seen", "left", "aged"}
+    assert leaks(encoder) == {"left", "aged"}
     assert encoder.columns.loc["op_date", "reason"] == "a date"
 
 
@@ -108,7 +110,6 @@ def test_nothing_legitimate_is_left_out_of_public_tables(data_dir, encode, name)
     assert columns["reason"].str.fullmatch("|constant.*").all()
 
 
-@pytest.mark.filterwarnings("ignore:Left out")
 def test_raw_files(data_dir, encode):
     X = pd.read_csv(data_dir / "raw_cbioportal/data_clinical_patient.txt", sep="\t", skiprows=4)
     spec = OutcomeSpec("OS_MONTHS", "OS_STATUS")

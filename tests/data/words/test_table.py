@@ -247,7 +247,7 @@ def test_an_unseen_level_gets_no_word(patients, encode, words_of):
         ({"bins": {"age": 4}}, "list of rising"),
         ({"bins": 4}, "bins must be like"),
         ({"bins": {"sex": [1]}}, "'sex' should be numeric"),
-        ({"bins": {"age": [50]}, "words": "counts"}, "bins applies to words='table'"),
+        ({"bins": {"age": [50]}, "words": "counts"}, "bins does not apply to counts"),
     ],
 )
 def test_senseless_options_are_refused(patients, encode, options, message):
@@ -308,7 +308,7 @@ def test_a_single_value_word_is_never_given_to_another_value():
 
 def test_a_table_past_the_limit_is_refused(encode):
     X = pd.DataFrame.sparse.from_spmatrix(sparse.eye(200_000, 1001, dtype=int))
-    with pytest.raises(ValueError, match="past the limit.*words='counts'"):
+    with pytest.raises(ValueError, match="past the limit.*sparse counts"):
         encode(X)
 
 
