@@ -59,12 +59,14 @@ def show_result(model: "SurvLDA") -> None:
         f"{model.n_topics_} topics at eta {model.eta_:g}; "
         f"cross-validated concordance {model.cv_concordance_:.3f} (0.5 is chance)"
     )
-    say("Hazard ratios are per standard deviation of a topic's weight, with 95% intervals.")
-    for name, topic in model.summary().iterrows():
+    summary = model.summary()
+    reference = summary["reference"].iloc[0]
+    say(f"Hazard ratios compare typical subjects with those of {reference}, with 95% intervals.")
+    for name, topic in summary.iterrows():
+        ratio = "hazard ratio {hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**topic)
         say(
-            f"\n{name}: hazard ratio {topic['hr']:.2f} ({topic['hr_lower']:.2f} to "
-            f"{topic['hr_upper']:.2f}), share {topic['mean_weight']:.0%}, "
-            f"stability {topic['stability']:.2f}"
+            f"\n{name}: {'the reference' if name == reference else ratio}, leads in "
+            f"{topic['n_dominant']} subjects, stability {topic['stability']:.2f}"
         )
         _item(topic["top_words"])
     adjustments = model.adjustment_summary()

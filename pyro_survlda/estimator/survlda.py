@@ -23,7 +23,15 @@ from pyro_survlda.errors import InputError
 from pyro_survlda.estimator.fit import fit_result
 from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
 from pyro_survlda.model import SurvLDAModel
-from pyro_survlda.results import attributes, checks, draws, explanations, predictions, summaries
+from pyro_survlda.results import (
+    attributes,
+    checks,
+    draws,
+    explanations,
+    hazard_ratios,
+    predictions,
+    summaries,
+)
 from pyro_survlda.results.draws import infer
 from pyro_survlda.results.file import schema
 from pyro_survlda.results.inputs import DataRead
@@ -242,7 +250,8 @@ class SurvLDA(BaseEstimator):
     explain = _method(explanations.explain)
     summary = _method(summaries.summary)
     top_words = _method(summaries.top_words)
-    adjustment_summary = _method(summaries.adjustment_summary)
+    contrasts = _method(hazard_ratios.contrasts)
+    adjustment_summary = _method(hazard_ratios.adjustment_summary)
     check_proportional_hazards = _method(checks.check_proportional_hazards)
     check_calibration = _method(checks.check_calibration)
     compare_with_cox = _method(checks.compare_with_cox)
@@ -311,9 +320,11 @@ class SurvLDA(BaseEstimator):
         """
         return _plots().plot_topics(self._result, ax, max_words)
 
-    def plot_coefficients(self, ax: "Axes | None" = None, *, prob: float = 0.95) -> "Axes":
-        """A forest plot of `summary`. Grey intervals include 0; hollow marks are unstable."""
-        return _plots().plot_coefficients(self._result, ax, prob)
+    def plot_coefficients(
+        self, ax: "Axes | None" = None, *, prob: float = 0.95, reference: str | None = None
+    ) -> "Axes":
+        """A forest plot of `summary`'s `hr`. Grey bars include 1; hollow marks are unstable."""
+        return _plots().plot_coefficients(self._result, ax, prob, reference)
 
     def plot_km(self, ax: "Axes | None" = None) -> "Axes":
         """Kaplan-Meier curves of the training subjects, by their largest out-of-fold topic.

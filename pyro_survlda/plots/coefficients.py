@@ -1,39 +1,57 @@
-"""The forest plot of the topics' coefficients."""
+"""The forest plot of the topics' hazard ratios."""
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from pyro_survlda.plots import style
 from pyro_survlda.plots.rows import telling_first
 from pyro_survlda.plots.text import inches, label, literal, ratio
-from pyro_survlda.results import summaries
+from pyro_survlda.results import hazard_ratios, summaries
 from pyro_survlda.results.result import Result
 
+_WIDEST = 1000  # an interval that runs past this ratio leaves the plot, and squeezes no other
 
-def plot_coefficients(result: Result, ax: style.Target = None, prob: float = 0.95) -> Axes:
-    summary = summaries.summary(result, prob)
+
+def plot_coefficients(
+    result: Result, ax: style.Target = None, prob: float = 0.95, reference: str | None = None
+) -> Axes:
+    hazard_ratios.require_hazard_ratios(result)
+    summary = summaries.summary(result, prob, reference)
     top = telling_first(summaries.top_words(result)).groupby("topic")["word"].agg(list)
     labels = [
         f"{label(name, 44)}\n{', '.join(label(word, 28) for word in top[name][:2])}"
         for name in summary.index
     ]
     ax = style.axes(ax, 6.4 + inches(labels), 1.1 + 0.42 * len(summary))
-    ax.axvline(0, color=style.GREY, lw=0.8)
-    for row, (_, topic) in enumerate(summary.iterrows()):
+    ax.axvline(1, color=style.GREY, lw=0.8)
+    for row, (name, topic) in enumerate(summary.iterrows()):
         colour = style.GREY
-        if topic["lower"] > 0 or topic["upper"] < 0:
-            colour = style.VERMILLION if topic["coef"] > 0 else style.BLUE
+        if topic["hr_lower"] > 1 or topic["hr_upper"] < 1:
+            colour = style.VERMILLION if topic["hr"] > 1 else style.BLUE
         face = colour if topic["stability"] >= style.STABLE else "white"
-        ax.hlines(row, topic["lower"], topic["upper"], colour, lw=1.8)
-        ax.plot(topic["coef"], row, "s", color=colour, mfc=face, mew=1.4)
-        hazard_ratio = ratio(topic["hr"], topic["hr_lower"], topic["hr_upper"])
-        _table_row(ax, row, hazard_ratio, f"{topic['stability']:.0%}")
-    _table_row(ax, -0.8, "Hazard ratio per SD", "Stability", fontweight="bold")
+        ax.hlines(row, topic["hr_lower"], topic["hr_upper"], colour, lw=1.8)
+        ax.plot(topic["hr"], row, "s", color=colour, mfc=face, mew=1.4)
+        shown = ratio(*topic[hazard_ratios.RATIO_COLUMNS])
+        shown = "1 (reference)" if name == topic["reference"] else shown
+        _table_row(ax, row, shown, f"{topic['stability']:.0%}")
+    _table_row(ax, -0.8, "Hazard ratio", "Stability", fontweight="bold")
     ax.set_yticks(range(len(summary)), labels, **literal(8.5))
     ax.set_ylim(len(summary) - 0.5, -0.6)
-    ax.set_xlabel(f"β, against the average subject ({100 * prob:g}% interval)")
+    _ratio_axis(ax, summary["hr_lower"].min(), summary["hr_upper"].max())
+    against = label(summary["reference"].iloc[0], 24)
+    ax.set_xlabel(f"Hazard ratio against {against} ({100 * prob:g}% interval)", **literal(10))
     ax.spines["left"].set_visible(False)
     ax.tick_params(axis="y", length=0)
     return ax
+
+
+def _ratio_axis(ax: Axes, lowest: float, highest: float) -> None:
+    low, high = np.clip([lowest, highest], [1 / _WIDEST, 2], [0.9, _WIDEST]) * [0.9, 1.1]
+    ax.set(xscale="log", xlim=(low, high))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _table_row(ax: Axes, y: float, first: str, second: str, fontweight: str = "normal") -> None:

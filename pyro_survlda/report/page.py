@@ -13,7 +13,7 @@ from pyro_survlda.components import name_of
 from pyro_survlda.plots import style, text
 from pyro_survlda.report import findings
 from pyro_survlda.report.figures import embed
-from pyro_survlda.results import attributes, checks, summaries
+from pyro_survlda.results import attributes, checks, hazard_ratios, summaries
 from pyro_survlda.results.result import Result
 
 _GRID_STEPS, _RISK_GROUPS = 200, 4
@@ -43,7 +43,7 @@ def _about_model(result: Result) -> dict[str, Any]:
         ],
         "columns": findings.columns(result),
         "topics": findings.topics(result),
-        "adjustments": findings.records(summaries.adjustment_summary(result)),
+        "adjustments": findings.records(hazard_ratios.adjustment_summary(result)),
         "heatmap": embed(plots.plot_topics, result),
     }
 

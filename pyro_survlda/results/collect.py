@@ -13,12 +13,12 @@ from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.inference.training.svi import LOSS_TERMS
+from pyro_survlda.results.groups import typical_weights, word_shares
 from pyro_survlda.results.inputs import Inputs
 from pyro_survlda.results.result import Result, TopicFigures, TrainingRecord
 from pyro_survlda.tensors import Cohort
 
 _MOST_TIMES = 200
-_SMALLEST_GROUP = 3
 
 
 @torch.no_grad()
@@ -83,34 +83,16 @@ def _figures(
 ) -> TopicFigures:
     effects = topic_effects(fit.final.guide.model.survival, refit.sites, weights[None], share[None])
     mean = share @ weights
-    groups, present = _dominated(weights.numpy()), cohort.counts > 0
-    sizes = groups.sum(0, dtype=float)[:, None]
-    with_word = (groups.T @ present).astype(float)
-    everyone = np.asarray(present.sum(0)).ravel()
     return TopicFigures(
         coef=effects[0].numpy(),
         coef_spread=refit.displacements(effects).T.contiguous().numpy(),
         mean_weight=mean.numpy(),
         sd_weight=(share @ (weights - mean).square()).sqrt().numpy(),
         n_dominant=np.bincount(weights.argmax(1).numpy(), minlength=len(mean)),
-        share_dominant=with_word / sizes,
-        share_rest=(everyone - with_word) / (len(cohort) - sizes).clip(min=1),
+        typical_weights=typical_weights(weights.numpy(), share.numpy()),
+        **word_shares(weights.numpy(), cohort.counts)._asdict(),
         agreement=fit.final.agreement.cpu().double().numpy(),
     )
-
-
-def _dominated(weights: np.ndarray) -> np.ndarray:
-    """(subjects, topics), 1 where a subject counts towards the topic's shares of words.
-
-    The shares of a group of one or two would spell out their features, directly or as what the
-    other groups leave over. So they join their next topic, and theirs takes its heaviest few.
-    """
-    n_topics = weights.shape[1]
-    small = np.bincount(weights.argmax(1), minlength=n_topics) < _SMALLEST_GROUP
-    groups = np.eye(n_topics, dtype=np.float32)[np.where(small, -1, weights).argmax(1)]
-    for topic in np.flatnonzero(small):
-        groups[np.argsort(-weights[:, topic])[:_SMALLEST_GROUP], topic] = 1
-    return groups
 
 
 def _search_table(fit: Fit) -> pd.DataFrame:

@@ -34,7 +34,9 @@ class TopicFigures:
     Attributes
     ----------
     coef_spread : (topics, any), whose product with its transpose is the covariance of `coef`.
+    typical_weights : (topics, topics), the mean weights of the subjects in whom each leads.
     share_dominant, share_rest : (topics, words), the share of subjects with each word.
+    share_all : (words,), the same in the whole cohort.
     """
 
     coef: np.ndarray
@@ -42,8 +44,10 @@ class TopicFigures:
     mean_weight: np.ndarray
     sd_weight: np.ndarray
     n_dominant: np.ndarray
+    typical_weights: np.ndarray
     share_dominant: np.ndarray
     share_rest: np.ndarray
+    share_all: np.ndarray
     agreement: np.ndarray
 
 

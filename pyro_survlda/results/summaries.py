@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pyro_survlda.arguments import normal_quantile, whole_number
+from pyro_survlda.arguments import whole_number
 from pyro_survlda.data.labels import as_list, quote
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, warn
+from pyro_survlda.results import hazard_ratios
 from pyro_survlda.results.attributes import topic_words, vocabulary
 from pyro_survlda.results.result import Result
 from pyro_survlda.tensors import Sites
@@ -20,19 +21,22 @@ _UNUSED_SHARE = 0.2  # of an average topic's part in explaining the words
 _RANKED_WORDS = 10
 
 
-def summary(result: Result, prob: float = 0.95) -> pd.DataFrame:
+def summary(result: Result, prob: float = 0.95, reference: str | None = None) -> pd.DataFrame:
     """A row per topic, in rising risk.
 
-    `coef` is the log hazard ratio of a subject made of that topic alone against the average
-    subject, estimated on out-of-fold weights. Nobody is one topic alone, so `hr` gives the
-    effect of one standard deviation more of the topic, the others shrinking in proportion.
+    `hr` compares the topic's typical subject, who has the mean out-of-fold weights of those in
+    whom it leads, with the typical subject of the `reference` topic. By default that is the
+    lowest-risk topic that leads in enough subjects. `coef` is the log hazard ratio of a subject
+    made of the topic alone against the average subject.
     `stability` is the share of refits on resampled subjects in which the topic comes back,
     and `note` flags a topic that is unused or duplicates another.
     """
-    figures = result.figures
-    table = _intervals(figures.coef, np.linalg.norm(figures.coef_spread, axis=1), prob)
-    per_sd = figures.sd_weight / (1 - figures.mean_weight)
-    table |= _ratios(table, per_sd)
+    figures, base = result.figures, hazard_ratios.reference_topic(result, reference)
+    table = hazard_ratios.coefficients(figures.coef, figures.coef_spread, prob)
+    table |= hazard_ratios.topic_ratios(result, base, figures.coef, figures.coef_spread, prob)
+    table["reference"] = result.names[base]
+    if not hazard_ratios.has_hazard_ratios(result):
+        warn(hazard_ratios.REFIT)
     # Of few words, even the fifth may be rarer in the topic than in the cohort.
     top = [
         result.words[[best, *(word for word in rest if ratios[word] > 0)]]
@@ -75,18 +79,6 @@ def top_words(result: Result, n: int = 10) -> pd.DataFrame:
             "stability": stability[topics, words],
         }
     )
-
-
-def adjustment_summary(result: Result, prob: float = 0.95) -> pd.DataFrame:
-    """A row per term of `adjust_for`, per unit of its own column; empty without any."""
-    terms = []
-    coef = sd = np.empty(0)
-    if adjusters := result.inputs.covariates.get("adjusters"):
-        values, terms = result.survival.sites["adjustment"][:, 0], adjusters.terms
-        coef = values[0].numpy() / adjusters.scale
-        sd = result.survival.displacements(values).norm(dim=0).numpy() / adjusters.scale
-    table = _intervals(coef, sd, prob)
-    return pd.DataFrame(table | _ratios(table, 1.0), pd.Index(terms, name="term"))
 
 
 def details(result: Result) -> dict[str, pd.DataFrame | pd.Series]:
@@ -161,16 +153,6 @@ def topic_notes(result: Result) -> list[str]:
         elif use[topic] < _UNUSED_SHARE * use.mean() and not matters[topic]:
             notes[topic] = "unused"
     return notes
-
-
-def _intervals(coef: np.ndarray, sd: np.ndarray, prob: float) -> dict[str, Any]:
-    margin = normal_quantile(prob) * sd
-    return {"coef": coef, "sd": sd, "lower": coef - margin, "upper": coef + margin}
-
-
-def _ratios(table: dict[str, Any], unit: np.ndarray | float) -> dict[str, np.ndarray]:
-    sources = {"hr": "coef", "hr_lower": "lower", "hr_upper": "upper"}
-    return {name: np.exp(table[source] * unit) for name, source in sources.items()}
 
 
 def _first_replica(sites: Sites) -> Sites:

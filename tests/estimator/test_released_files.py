@@ -38,9 +38,17 @@ def results(model, rows):
     return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}
 
 
+@pytest.mark.filterwarnings("ignore:This model comes from a file of format version 1")
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.survlda")), ids=lambda path: path.stem)
 def test_a_released_file_gives_the_results_that_it_gave(path):
     model, then = SurvLDA.load(path), json.loads(path.with_suffix(".json").read_text())
+    if path.name.startswith("v1-"):  # its `hr` was per standard deviation of a topic
+        with pytest.warns(UserWarning, match="Refit"):
+            ratios = model.summary().select_dtypes("number").columns.str.startswith("hr")
+        then["results"]["summary"] = np.where(ratios, np.nan, then["results"]["summary"])
+        for call in model.contrasts, model.plot_coefficients:
+            with pytest.raises(ValueError, match="Refit"):
+                call()
     now = results(model, pd.DataFrame(then["rows"]))
     for key, expected in then["results"].items():
         np.testing.assert_allclose(now[key], expected, rtol=1e-4, atol=1e-5, err_msg=key)

@@ -10,7 +10,7 @@ from pyro_survlda import SurvLDA, simulate
 from pyro_survlda.datasets import load_demo
 
 
-def test_coefficients_are_centred_rising_and_scaled_to_one_sd(model):
+def test_coefficients_are_centred_and_rising(model):
     summary, weights = model.summary(prob=0.9), model.oof_weights_
     assert summary.index.tolist() == ["topic_0", "topic_1", "topic_2"]
     assert summary["coef"].is_monotonic_increasing
@@ -18,11 +18,6 @@ def test_coefficients_are_centred_rising_and_scaled_to_one_sd(model):
     np.testing.assert_allclose(summary["upper"] - summary["coef"], 1.644854 * summary["sd"], 1e-6)
     np.testing.assert_allclose(summary["mean_weight"], weights.mean())
     assert summary["n_dominant"].to_dict() == weights.idxmax(axis=1).value_counts().to_dict()
-
-    moved, step = weights.mean(), weights["topic_2"].std(ddof=0)
-    moved.iloc[:2] *= 1 - step / moved.iloc[:2].sum()
-    moved.iloc[2] += step
-    assert summary.loc["topic_2", "hr"] == pytest.approx(np.exp(moved @ summary["coef"]))
 
 
 def test_planted_topics_are_found(counts_model, truth):

@@ -59,8 +59,9 @@ def test_heatmap_fills_the_dots_of_stable_top_words(fitted):
 def test_forest_plot_shows_the_summary(fitted):
     ax, summary = fitted.plot_coefficients(prob=0.8), fitted.summary(0.8)
     ends = [bar.get_segments()[0][:, 0] for bar in ax.collections]
-    np.testing.assert_allclose(ends, summary[["lower", "upper"]])
-    np.testing.assert_allclose([line.get_xdata()[0] for line in ax.lines[1:]], summary["coef"])
+    np.testing.assert_allclose(ends, summary[["hr_lower", "hr_upper"]])
+    np.testing.assert_allclose([line.get_xdata()[0] for line in ax.lines[1:]], summary["hr"])
+    assert f"against {summary['reference'].iloc[0]} (80%" in ax.get_xlabel()
 
 
 @pytest.mark.filterwarnings("ignore:It looks like your weights")

@@ -63,8 +63,8 @@ def test_states_the_figures_of_the_model(model, page):
     assert "Penalised Cox regression {:.3f} {:.3f} to {:.3f}".format(*cox) in shown
     for name, topic in model.summary().iterrows():
         [start] = [i for i, line in enumerate(shown) if line.startswith(f"{name}: ")]
-        assert ("earlier events" in shown[start]) == (topic["lower"] > 0)
-        assert ("later events" in shown[start]) == (topic["upper"] < 0)
+        assert ("earlier events" in shown[start]) == (topic["hr_lower"] > 1)
+        assert ("later events" in shown[start]) == (topic["hr_upper"] < 1)
         assert "{hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**topic) in shown[start + 1]
         assert f"{topic['stability']:.0%} of refits" in shown[start + 2]
         assert ("unstable" in shown[start + 2]) == (topic["stability"] < 0.7)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Content = dict[str, Any]
 
 
@@ -10,6 +12,9 @@ def _from_version_1(content: Content) -> None:
     result = content["result"]
     setting, guide = result.pop("setting"), result["guide"]
     result |= {"eta": setting["eta"], "penalty": setting["penalty"]}
+    n_topics, n_words = result["figures"]["share_rest"].shape
+    result["figures"]["typical_weights"] = np.full((n_topics, n_topics), np.nan)
+    result["figures"]["share_all"] = np.full(n_words, np.nan)
     guide["input"] = guide.pop("reader")
     guide["input"]["has_words"] = guide["input"].pop("worded")
 

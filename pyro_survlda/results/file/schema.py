@@ -55,7 +55,8 @@ _RECORDS = {
     "stability": _Section(Stability, "similarity word_ranks"),
     "figures": _Section(
         TopicFigures,
-        "coef coef_spread mean_weight sd_weight n_dominant share_dominant share_rest agreement",
+        "coef coef_spread mean_weight sd_weight n_dominant typical_weights "
+        "share_dominant share_rest share_all agreement",
     ),
 }
 _LAYOUT = _Section(
