@@ -14,7 +14,7 @@ from experiments.speed.cohorts import FIT, N_TOPICS
 from experiments.speed.timing import Work, command, concordance
 from pyro_survlda import SurvLDA, start_guide
 from pyro_survlda.guides import Penalty
-from pyro_survlda.inference.problem import N_FOLDS
+from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.training.batches import Batches
 
 FIXED = {"n_topics": 4, "eta": 100, "penalty": 1}

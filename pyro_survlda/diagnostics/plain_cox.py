@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.problem import N_FOLDS
 from pyro_survlda.inference.training.adam import Adam
 from pyro_survlda.inference.training.batches import Batches
 from pyro_survlda.risk.cox import partial_log_likelihood

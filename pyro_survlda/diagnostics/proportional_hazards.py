@@ -37,8 +37,13 @@ def trend_statistics(covariates: Tensor, cohort: Cohort, contrasts: Tensor) -> T
     scores = fit.scores(rank) - fit.scores() @ taken
     inverse = pinv(fit.information(rank.square()) - mixed @ taken, rtol=1e-10, hermitian=True)
     influence = scores @ inverse @ contrasts.T
-    if cohort.weights is None:
+    cluster = cohort.outcomes.cluster
+    if cluster is not None:
+        influence = influence.new_zeros(int(cluster.max()) + 1, len(contrasts)).index_add(
+            0, cluster, influence
+        )
+    if cohort.weights is None and cluster is None:
         variance = (contrasts @ inverse * contrasts).sum(1)
-    else:  # sampling weights need the sandwich
+    else:  # sampling weights and clusters need the sandwich
         variance = influence.square().sum(0)
     return influence.sum(0).square() / variance

@@ -17,7 +17,7 @@ from torch import Tensor
 from pyro_survlda.arguments import whole_number
 from pyro_survlda.data.labels import as_list
 from pyro_survlda.errors import InputError, Option
-from pyro_survlda.inference.problem import N_FOLDS
+from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.search.grid import Grid
 from pyro_survlda.inference.training.svi import Training
 from pyro_survlda.survival import SURVIVAL_MODELS, SurvivalModel

@@ -8,7 +8,8 @@ from torch import Tensor
 from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.inference.alignment import correlation, rotate_onto
-from pyro_survlda.inference.problem import N_FOLDS, Problem
+from pyro_survlda.inference.folds import N_FOLDS
+from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import Refit, refit
 
 _SAMPLE_SIZE = 4000  # correlations between folds are then known to about 0.01

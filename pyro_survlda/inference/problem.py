@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.guides import LinearAmortizer
+from pyro_survlda.inference.folds import N_FOLDS, deal_folds
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.relevance import feature_precisions
 from pyro_survlda.inference.training.batches import Batches
@@ -13,7 +14,6 @@ from pyro_survlda.inference.training.svi import Training
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.tensors import Cohort
 
-N_FOLDS = 5
 _MOST_SCORED = 20_000
 
 
@@ -63,9 +63,7 @@ class Problem:
         feature_groups = feature_groups.to(device)
         has_words = torch.isin(feature_groups, word_groups.to(device))
         with isolated(seed, cohort.device):
-            shuffled = torch.randperm(len(cohort), device=cohort.device)
-            dealt = shuffled[(~cohort.outcomes.event[shuffled]).argsort(stable=True)]
-            folds = dealt.argsort() % N_FOLDS
+            folds, shuffled = deal_folds(cohort)
             hidden = torch.arange(N_FOLDS + 1, device=cohort.device)[:, None]
             designs = (folds != hidden) * cohort.subject_weights
             sample = shuffled[:_MOST_SCORED]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.distributions import biject_to
@@ -56,11 +57,13 @@ def refit(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
     """Fit to (subjects, topics) weights, starting from a one-replica guide's own survival sites."""
     posterior, case_weights = _Posterior(guide, weights, batches), batches.cohort.subject_weights
     if guide.model.survival.resampled:
-        draws = case_weights.new_empty(N_RESAMPLES, case_weights.shape[1]).exponential_()
-        points = posterior.descend(torch.cat([case_weights, case_weights * draws]))
+        draws = batches.cohort.resampled_weights(N_RESAMPLES)
+        points = posterior.descend(torch.cat([case_weights, draws]))
         scales = N_RESAMPLES**-0.5
     else:
         mode, root = posterior.newton(posterior.start, case_weights, posterior.everything)
+        if batches.cohort.outcomes.cluster is not None:
+            root = posterior.sandwich(mode, root)
         points, scales = torch.cat([mode, mode + _NUDGE * root]), 1 / _NUDGE
     return Refit(posterior.sites(points)[0], points.new_full((len(points) - 1,), scales))
 
@@ -128,6 +131,27 @@ class _Posterior:
                 " model.",
             )
         return point + shift @ moves, root @ moves
+
+    def sandwich(self, mode: Tensor, root: Tensor) -> Tensor:
+        """The root of the cluster-robust covariance, from that of the inverse curvature.
+
+        A subject's log-likelihood is the gradient in their weight, so any model gives its scores.
+        """
+        cohort, weights = self._batches.cohort, self._weights.double()
+        points, terms = torch.cat([mode, mode + _DIFFERENCE * root]), []
+        for part in points.split(max(1, _MOST_CELLS // len(cohort))):
+            each = cohort.subject_weights.double().repeat(len(part), 1).requires_grad_()
+            fit = self._log_density(part, weights, cohort.reweighted(each))
+            terms.append(torch.autograd.grad(fit.sum(), each)[0] * each.detach())
+        by_row, outcomes = torch.cat(terms).cpu().numpy(), cohort.checked_outcomes()
+        scores = (
+            np.stack([outcomes.by_cluster(row - by_row[0]) for row in by_row[1:]]) / _DIFFERENCE
+        )
+        # The prior's own curvature keeps an interval wide where the data say nothing.
+        [slopes] = torch.autograd.grad(self.sites(points.requires_grad_())[1].sum(), points)
+        meat = root.new_tensor(scores @ scores.T) + (slopes[0] - slopes[1:]) @ root.T / _DIFFERENCE
+        sizes, axes = torch.linalg.eigh(meat)
+        return (axes * sizes.clamp(min=0).sqrt()).T @ root
 
     def descend(self, case_weights: Tensor) -> Tensor:
         """A mode per row of weights, for a network: Adam, then Newton on the linear terms."""

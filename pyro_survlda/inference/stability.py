@@ -52,8 +52,7 @@ def measure_stability(problem: Problem, guide: SurvLDAGuide, workers: Workers) -
 def _refit_topics(problem: Problem, guide: SurvLDAGuide, block: range) -> Tensor:
     cohort, fitted = problem.cohort, guide.model
     with isolated(problem.seed + 1 + block.start, cohort.device):
-        draws = cohort.subject_weights.new_empty(len(block), len(cohort)).exponential_()
-        weights = cohort.subject_weights * draws
+        weights = cohort.resampled_weights(len(block))
         eta = weights.new_full((len(block),), float(fitted.eta))
         model = problem.model(fitted.layout.n_topics, eta)
         refits = start_guide(

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.inputs import check_prob
+from pyro_survlda.risk.outcomes import read_codes
 
 
 def bootstrap_interval(
     metric: Callable[..., Any],
     *per_subject: Any,
+    cluster: ArrayLike | None = None,
     prob: float = 0.95,
     draws: int = 1000,
     random_state: int | None = 0,
@@ -27,6 +30,8 @@ def bootstrap_interval(
         `train_time`, with `functools.partial`.
     *per_subject, **named_per_subject
         The metric's arguments: arrays with one entry per subject, or frames of times x subjects.
+    cluster : array-like of shape (subjects,), optional
+        Labels of the rows that belong together, which are resampled as one.
     prob : float
         The interval's probability.
     draws : int
@@ -56,9 +61,11 @@ def bootstrap_interval(
         raise InputError(f"Give arguments with one entry per subject; found sizes {sorted(sizes)}.")
     ((size,),) = sizes
     random = np.random.default_rng(random_state)
-    estimates = []
+    codes = np.arange(size) if cluster is None else read_codes("cluster", cluster, size)
+    n_clusters, estimates = codes.max() + 1, []
     for _ in range(draws):
-        rows = random.integers(size, size=size)
+        drawn = np.bincount(random.integers(n_clusters, size=n_clusters), minlength=n_clusters)
+        rows = np.repeat(np.arange(size), drawn[codes])
         arguments = [_take(values, rows) for values in per_subject]
         estimates.append(metric(*arguments, **{k: _take(v, rows) for k, v in named.items()}))
     lower, upper = np.nanquantile(estimates, [(1 - prob) / 2, (1 + prob) / 2], axis=0)

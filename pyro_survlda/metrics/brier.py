@@ -38,7 +38,7 @@ def brier_score(
     """
     outcomes = Outcomes.read(time, event)
     train = Outcomes.read(train_time, train_event, prefix="train_")
-    errors = SquaredErrors(outcomes, train, *read_curves(survival, len(outcomes)))
+    errors = SquaredErrors(outcomes, train, *read_curves(survival, outcomes))
     return errors.average(outcomes.weights[None], train.weights[None])[0]
 
 

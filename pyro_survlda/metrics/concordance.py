@@ -10,7 +10,7 @@ from pyro_survlda.metrics.pairs import Pairs, tally_all
 from pyro_survlda.risk.life_table import LifeTable
 from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
-# An estimate, and each subject's influence on it; the squares of those sum to its variance.
+# An estimate, and each subject's influence on it; see `Outcomes.standard_error`.
 Influence = tuple[float, np.ndarray]
 
 
@@ -63,7 +63,8 @@ def antolini_concordance(
     """Antolini's C: the share of pairs whose earlier event has the lower survival at its time.
 
     This is pycox's `"antolini"` convention: tied predictions score 0, so leave out rows where all
-    curves are still 1. A curve is read at the last row at or before the event, or the first row.
+    curves are still 1. A curve is read at the last row at or before the event, or the first row;
+    one that ends in NaN is read where it ends.
 
     Parameters
     ----------
@@ -78,7 +79,7 @@ def antolini_concordance(
         NaN if no pair is comparable.
     """
     outcomes = Outcomes.read(time, event, entry, strata, weights)
-    return curve_influence(outcomes, *read_curves(survival, len(outcomes)))[0]
+    return curve_influence(outcomes, *read_curves(survival, outcomes))[0]
 
 
 def uno_concordance(
@@ -118,9 +119,8 @@ def uno_concordance(
 
 def uno_emphasis(outcomes: Outcomes, train: Outcomes, tau: float) -> np.ndarray:
     """The factor on the pairs in which each subject is the earlier event."""
-    return LifeTable(train, outcomes.time).censoring_weights(train.weights) ** 2 * (
-        outcomes.time < tau
-    )
+    early = outcomes.time < outcomes.snap(np.array([tau]))
+    return LifeTable(train, outcomes.time).censoring_weights(train.weights) ** 2 * early
 
 
 def risk_influence(
@@ -134,6 +134,10 @@ def risk_influence(
 
 def curve_influence(outcomes: Outcomes, grid: np.ndarray, curves: np.ndarray) -> Influence:
     """Antolini's C with its influences."""
+    if np.isnan(curves[0]).any():
+        return np.nan, np.full(len(outcomes), np.nan)
+    if np.isnan(curves[-1]).any():
+        curves = pd.DataFrame(curves).ffill().to_numpy()
     time, event, entry, weights = outcomes.time, outcomes.event, outcomes.start, outcomes.weights
     tally = np.zeros((3, len(outcomes)))
     grid_row = (np.searchsorted(grid, time, side="right") - 1).clip(0)

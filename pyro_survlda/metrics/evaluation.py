@@ -34,6 +34,7 @@ def evaluate_predictions(
     entry: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     prob: float = 0.95,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
@@ -53,6 +54,8 @@ def evaluate_predictions(
     compare : array-like of shape (subjects,), optional
         An existing score, higher for an earlier event. Subjects without one are left out of the
         comparison only.
+    cluster : array-like of shape (subjects,), optional
+        Labels of the rows that belong together, which the intervals take as one.
     prob : float
         The intervals' probability.
     random_state : int, optional
@@ -65,16 +68,16 @@ def evaluate_predictions(
 
         - `concordance` (Harrell's) and `antolini_concordance`;
         - `uno_concordance`, of the events before `time`;
-        - `brier` at each time, NaN once the last subject has been censored;
+        - `brier` at each time, NaN once the last subject has been censored or a curve is unknown;
         - `integrated_brier` up to `time`, if at least two times have a score;
         - `calibration_slope`;
         - with `compare`, its own `compared_concordance`, and `concordance_difference`: that of
           `risk` minus that of `compare`, on the same subjects.
     """
     check_prob(prob)
-    outcomes = Outcomes.read(time, event, entry, strata, weights)
+    outcomes = Outcomes.read(time, event, entry, strata, weights, cluster)
     risk = read_numbers("risk", risk, len(outcomes))
-    grid, curves = read_curves(survival, len(outcomes))
+    grid, curves = read_curves(survival, outcomes)
     comparison = [] if compare is None else list(_comparison_rows(outcomes, risk, compare))
 
     # Censoring weights need somebody left at risk, so the last time itself is too late.
@@ -82,26 +85,33 @@ def evaluate_predictions(
     end = np.nextafter(end, 0) if end < np.inf else end
     tau = grid[grid < end].max(initial=0) or end
     # Before any curve has left 1, all predictions tie; the first row that differs is read there.
-    moved = int(np.argmax(np.ptp(curves, axis=1) > 0))
+    moved = int(np.argmax(np.fmax.reduce(curves, 1) > np.fmin.reduce(curves, 1)))
     uno = risk_influence(outcomes, risk, uno_emphasis(outcomes, outcomes, tau))
     rows = [
-        _row("concordance", risk_influence(outcomes, risk)),
-        _row("antolini_concordance", curve_influence(outcomes, grid[moved:], curves[moved:])),
-        _row("uno_concordance", uno, tau),
+        _row(outcomes, "concordance", risk_influence(outcomes, risk)),
+        _row(
+            outcomes,
+            "antolini_concordance",
+            curve_influence(outcomes, grid[moved:], curves[moved:]),
+        ),
+        _row(outcomes, "uno_concordance", uno, tau),
         *_brier_rows(outcomes, grid, curves, end, np.random.default_rng(random_state)),
-        _row("calibration_slope", slope_influence(outcomes, risk)),
+        _row(outcomes, "calibration_slope", slope_influence(outcomes, risk)),
         *comparison,
     ]
     table = pd.DataFrame(rows, columns=["metric", "time", "estimate", "error"])
+    table["time"] = table["time"].replace(
+        dict(zip(grid, survival.index.astype(float), strict=True))
+    )
     margin = NormalDist().inv_cdf((1 + prob) / 2) * table.pop("error")
     for name, bound in ("lower", table["estimate"] - margin), ("upper", table["estimate"] + margin):
         table[name] = bound.where(table["metric"].isin(_SIGNED), bound.clip(0, 1))
     return table
 
 
-def _row(metric: str, result: Influence, time: float = np.nan) -> _Row:
+def _row(outcomes: Outcomes, metric: str, result: Influence, time: float = np.nan) -> _Row:
     estimate, influences = result
-    return metric, time, estimate, float(np.linalg.norm(influences))
+    return metric, time, estimate, outcomes.standard_error(influences)
 
 
 def _brier_rows(
@@ -114,9 +124,10 @@ def _brier_rows(
     errors = SquaredErrors(outcomes, outcomes, grid, curves)
     blocks = [errors.average(outcomes.weights[None], outcomes.weights[None])]
     for _ in range(_BLOCKS):
-        weights = outcomes.weights * random.exponential(size=(_DRAWS_PER_BLOCK, len(outcomes)))
+        draws = random.exponential(size=(_DRAWS_PER_BLOCK, len(outcomes)))
+        weights = outcomes.weights * draws[:, outcomes.representatives]
         blocks.append(errors.average(weights, weights))
-    known = grid < end
+    known = (grid < end) & ~np.isnan(curves).any(axis=1)
     scores = np.where(known, np.concatenate(blocks), np.nan)  # (1 + draws, times)
     for time, score in zip(grid, scores.T, strict=True):
         yield "brier", time, score[0], score[1:].std(ddof=1)
@@ -130,7 +141,7 @@ def _comparison_rows(outcomes: Outcomes, risk: np.ndarray, compare: ArrayLike) -
     scored = ~np.isnan(score)
     if not scored.any():
         raise InputError("`compare` is missing for every subject; give a score, or leave it out.")
-    ours = risk_influence(outcomes[scored], risk[scored])
-    theirs = risk_influence(outcomes[scored], score[scored])
-    yield _row("compared_concordance", theirs)
-    yield _row("concordance_difference", (ours[0] - theirs[0], ours[1] - theirs[1]))
+    outcomes = outcomes[scored]
+    ours, theirs = (risk_influence(outcomes, values[scored]) for values in (risk, score))
+    yield _row(outcomes, "compared_concordance", theirs)
+    yield _row(outcomes, "concordance_difference", (ours[0] - theirs[0], ours[1] - theirs[1]))

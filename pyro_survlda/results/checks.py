@@ -11,12 +11,12 @@ from pyro_survlda.arguments import normal_quantile, whole_number
 from pyro_survlda.diagnostics.plain_cox import cross_validated_risks
 from pyro_survlda.diagnostics.proportional_hazards import trend_statistics
 from pyro_survlda.errors import InputError
+from pyro_survlda.inference.folds import by_fold
 from pyro_survlda.inference.isolation import one_thread
-from pyro_survlda.inference.problem import N_FOLDS
 from pyro_survlda.metrics.concordance import risk_influence
 from pyro_survlda.results.result import Result
 from pyro_survlda.risk.curves import event_free
-from pyro_survlda.risk.outcomes import Outcomes, read_numbers
+from pyro_survlda.risk.outcomes import read_numbers
 
 _CHUNK_CELLS = 2**20
 _ENTRY_STEPS = 100
@@ -66,7 +66,7 @@ def check_calibration(
         raise InputError(f"times must be one or more numbers, none negative; got {times!r}.")
     cuts = np.quantile(record.risk, np.arange(1, n_groups) / n_groups)
     groups = np.unique(np.searchsorted(cuts, record.risk), return_inverse=True)[1]
-    outcomes, tables = _outcomes_by_fold(result), []
+    outcomes, tables = record.cohort.checked_outcomes(), []
     for group in range(groups.max() + 1):
         rows = np.flatnonzero(groups == group)
         observed, lower, upper = event_free(outcomes[rows], grid, prob)
@@ -89,26 +89,17 @@ def compare_with_cox(result: Result, prob: float = 0.95) -> pd.DataFrame:
     """
     record, z = result.training, normal_quantile(prob) * _SHARED_TRAINING
     plain = cross_validated_risks(record.cohort, torch.tensor(record.folds), result.seed)
-    outcomes, rows = _outcomes_by_fold(result), record.scored
+    outcomes, rows = by_fold(record.cohort, record.folds), record.scored
     with np.errstate(invalid="ignore", divide="ignore"):
         ours = risk_influence(outcomes[rows], record.risk[rows])[1]
         concordance, theirs = risk_influence(outcomes[rows], plain.double().numpy()[rows])
     estimate = np.array([result.cv_concordance, concordance, result.cv_concordance - concordance])
-    margin = z * np.linalg.norm([ours, theirs, ours - theirs], axis=1)
+    margin = z * np.array([outcomes[rows].standard_error(v) for v in (ours, theirs, ours - theirs)])
     lower, upper = np.clip([estimate - margin, estimate + margin], [0, 0, -1], 1)
     return pd.DataFrame(
         {"concordance": estimate, "lower": lower, "upper": upper},
         pd.Index(["SurvLDA", "penalised Cox", "difference"], name="model"),
     )
-
-
-def _outcomes_by_fold(result: Result) -> Outcomes:
-    """Each fold is a stratum, since risks from different fits need not share a scale."""
-    cohort, strata = result.training.cohort, result.training.folds
-    if cohort.strata is not None:
-        strata = strata + N_FOLDS * cohort.strata.numpy()
-    known = cohort.outcomes
-    return Outcomes.read(known.time, known.event, known.entry, strata, cohort.subject_weights[0])
 
 
 def _expected_curve(
@@ -117,11 +108,15 @@ def _expected_curve(
     """What Kaplan-Meier estimates in these subjects if the model is right.
 
     Without delayed entry it is the mean of their curves. With it, each subject joins the mean
-    on entering, so it is a product over short intervals of the share expected to last.
+    on entering, so it is a product over short intervals of the share expected to last. Likewise
+    a stratum leaves the mean when its follow-up ends.
     """
     record, model = result.training, result.model
-    late = entry[entry > 0]
-    joins = np.quantile(late, np.linspace(0, 1, _ENTRY_STEPS)) if len(late) else []
+    late, ends = entry[entry > 0], model.layout.follow_up_ends
+    late = late if ends is None or len(ends) == 1 else np.append(late, ends)
+    joins = (
+        np.quantile(late, np.linspace(0, 1, _ENTRY_STEPS), method="nearest") if len(late) else []
+    )
     grid = torch.tensor(np.union1d(times, joins))
     joined = torch.searchsorted(grid, torch.tensor(entry), right=True)[:, None]
     weights, case_weights = torch.from_numpy(record.weights), record.cohort.subject_weights[0]
@@ -138,8 +133,10 @@ def _expected_curve(
             )
             hazard = pad(hazard[0].clamp(max=1e300), (1, 0))
             alive = (hazard.gather(1, first) - hazard).clamp(max=0).exp()
-            present = case_weights[part, None] * (first <= torch.arange(len(grid)))
+            is_known = (first <= torch.arange(len(grid))) & ~hazard[:, 1:].isnan()
+            present, alive = case_weights[part, None] * is_known, alive.nan_to_num(0.0)
             starting += (present * alive[:, :-1]).sum(0)
             lasting += (present * alive[:, 1:]).sum(0)
     curve = (lasting / starting).nan_to_num(1.0).cumprod(0)
-    return curve.numpy()[np.searchsorted(grid.numpy(), times)]
+    is_known = starting.flip(0).cumsum(0).flip(0) > 0
+    return curve.where(is_known, torch.nan).numpy()[np.searchsorted(grid.numpy(), times)]

@@ -143,6 +143,7 @@ def evaluate(
         _risks(result, subjects),
         curves[~curves.index.duplicated()].sort_index(),
         compare=None if compare is None else _existing_score(X, compare)[outcomes.rows],
+        cluster=outcomes.cluster,
         **_design(subjects, outcomes),
     )
 

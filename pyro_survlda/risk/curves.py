@@ -14,6 +14,7 @@ def event_free(outcomes: Outcomes, times: np.ndarray, prob: float) -> np.ndarray
     All three are NaN past the end of follow-up.
     """
     normal_quantile(prob)  # refuses a bad one
+    times = outcomes.snap(times)
     # lifelines counts weights as repeated rows, has no clusters, breaks ties between causes at
     # random, and refuses a risk set that empties before others enter.
     is_plain = outcomes.entry is None and outcomes.cluster is None and not outcomes.is_weighted

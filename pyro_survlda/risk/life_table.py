@@ -17,6 +17,7 @@ class LifeTable:
     """
 
     def __init__(self, outcomes: Outcomes, times: np.ndarray) -> None:
+        times = outcomes.snap(times)
         knots, index = np.unique(np.concatenate([outcomes.time, times]), return_inverse=True)
         self._size, self._failed = len(knots), outcomes.cause > 0
         self.last, self.asked = index[: len(outcomes)], index[len(outcomes) :]

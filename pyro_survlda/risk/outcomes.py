@@ -9,6 +9,10 @@ from numpy.typing import ArrayLike
 
 from pyro_survlda.errors import InputError
 
+_ROUND_OFF = 1.5e-8  # of a time, as in R's `timefix`
+# A time that is asked for also matches one that a file kept in single precision.
+SAME_TIME = float(np.finfo(np.float32).eps)
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -61,7 +65,10 @@ class Outcomes:
 
     @classmethod
     def read(cls, *arguments: Any, **options: Any) -> Self:
-        """Observed follow-up, which starts at 0. The arguments are those of `exact`."""
+        """Observed follow-up, with times tied where they differ only by round-off.
+
+        The arguments are those of `exact`.
+        """
         outcomes = cls.exact(*arguments, **options)
         name, time = options.get("prefix", "") + "time", outcomes.time
         if len(time) == 0:
@@ -70,7 +77,11 @@ class Outcomes:
         refuse(name, time, time < 0, "must not be negative")
         if not outcomes.weights.any():
             raise InputError("`weights` are all 0; give at least one subject a positive weight.")
-        return outcomes
+        if outcomes.entry is None:
+            return replace(outcomes, time=_tied(time))
+        time, entry = np.split(_tied(np.concatenate([time, outcomes.entry])), 2)
+        refuse("entry", entry, entry >= time, "must be before `time`, by more than round-off")
+        return replace(outcomes, time=time, entry=entry)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -98,6 +109,21 @@ class Outcomes:
         present = self[self.weights > 0]
         last = present.time.max()
         return np.inf if present.cause[present.time == last].all() else np.nextafter(last, np.inf)
+
+    @property
+    def representatives(self) -> np.ndarray:
+        """For each row, the first row of its cluster, whose draw it shares in a resample."""
+        if self.cluster is None:
+            return np.arange(len(self))
+        _, first, clusters = np.unique(self.cluster, return_index=True, return_inverse=True)
+        return first[clusters]
+
+    def snap(self, times: np.ndarray) -> np.ndarray:
+        """Move each of `times` onto an exit or entry time that differs only by round-off."""
+        known = np.sort(self.time if self.entry is None else np.append(self.time, self.entry))
+        below = known[(np.searchsorted(known, times * (1 + SAME_TIME), "right") - 1).clip(min=0)]
+        is_known = known[np.searchsorted(known, times).clip(max=len(known) - 1)] == times
+        return np.where(np.isclose(below, times, SAME_TIME, 0) & ~is_known, below, times)
 
     def by_cluster(self, influence: np.ndarray) -> np.ndarray:
         """Sum each subject's influence on an estimate within clusters, which are independent."""
@@ -144,6 +170,15 @@ def refuse(name: str, values: np.ndarray, wrong: np.ndarray, rule: str) -> None:
             f"`{name}` {rule}; found {values[rows].tolist()} at positions {rows.tolist()} "
             f"({wrong.sum()} in all). Correct or drop them."
         )
+
+
+def _tied(times: np.ndarray) -> np.ndarray:
+    """Give each run of all but equal times its smallest value."""
+    values, index = np.unique(times, return_inverse=True)
+    # Near 0, round-off comes from the larger numbers that were subtracted.
+    sizes = np.maximum(abs(values), np.median(values[np.isfinite(values)]))
+    starts = np.append(True, np.diff(values) > _ROUND_OFF * sizes[1:])
+    return values[starts][starts.cumsum() - 1][index]
 
 
 def _per_subject(name: str, values: ArrayLike, size: int | None) -> np.ndarray:

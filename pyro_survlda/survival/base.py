@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pyro_survlda.distributions import sample_normal
+from pyro_survlda.risk.outcomes import SAME_TIME
 from pyro_survlda.tensors import Cohort, Layout, Sites
 
 BETA_SCALE = 5.0
@@ -83,7 +84,9 @@ class SurvivalModel(ABC):
         edges = pad(layout.time_grid, (1, 0))[:, None]
         times = (edges[:-1] + edges.diff(dim=0) * torch.arange(1, 33) / 32).flatten()
         hazard = self.cumulative_hazard(sites, weights, cohort, layout, times)[0]
-        return pad(times, (0, 1), value=math.inf)[(hazard < math.log(2)).sum(-1)]
+        return pad(times, (0, 1), value=math.inf)[
+            (hazard.nan_to_num(0) < math.log(2)).cumprod(-1).sum(-1)
+        ]
 
     def baseline_variance(self, sites: Sites, cohort: Cohort, times: Tensor) -> Tensor | float:
         """(subjects, times): the variance of the log cumulative hazard at known sites."""
@@ -105,3 +108,12 @@ def of_stratum(values: Tensor, cohort: Cohort) -> Tensor:
     """Each subject's entry of a site with one per stratum: (..., replicas, subjects or 1)."""
     values = values.squeeze(-2)
     return values if cohort.strata is None else values.index_select(-1, cohort.strata)
+
+
+def within_follow_up(curves: Tensor, cohort: Cohort, layout: Layout, times: Tensor) -> Tensor:
+    """Make (..., subjects or 1, times) curves NaN past the end of each stratum's follow-up."""
+    if layout.follow_up_ends is None:
+        return curves
+    ends = times.new_tensor(layout.follow_up_ends * (1 + SAME_TIME))
+    unknown = times > (ends if cohort.strata is None else ends[cohort.strata])[:, None]
+    return curves.masked_fill(unknown, math.nan) if unknown.any() else curves

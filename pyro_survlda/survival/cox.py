@@ -7,10 +7,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pyro_survlda.errors import InputError
+from pyro_survlda.risk.baseline import baseline_steps, martingale_residuals
 from pyro_survlda.risk.cox import partial_log_likelihood
-from pyro_survlda.risk.outcomes import Outcomes
-from pyro_survlda.risk.risk_sets import RiskSets, WeightedRiskSets
-from pyro_survlda.survival.base import SurvivalModel
+from pyro_survlda.risk.outcomes import SAME_TIME, Outcomes
+from pyro_survlda.risk.risk_sets import RiskSets
+from pyro_survlda.survival.base import SurvivalModel, within_follow_up
 from pyro_survlda.tensors import Cohort, Layout, Sites
 from pyro_survlda.tensors.follow_up import as_arrays
 
@@ -46,29 +47,6 @@ def cox_log_likelihood(
     return partial_log_likelihood(log_risk.unsqueeze(-2), risk_sets).squeeze(-1)
 
 
-def breslow_baseline(log_risk: Tensor, risk_sets: WeightedRiskSets) -> Sites:
-    """The cumulative hazard at a log risk of 0, from (replicas, subjects), and its variance.
-
-    Every entry runs over the distinct event times, sorted within each stratum.
-    """
-    index = risk_sets.index
-    columns = log_risk.T.double().contiguous()
-    inverse = (-risk_sets.log_denominators(columns)[index.first]).exp()
-    steps = index.tied(risk_sets.event_weights)[index.first] * inverse
-    squares = index.tied(risk_sets.event_weights.square())[index.first] * inverse.square()
-    sizes = index.strata.unique_consecutive(return_counts=True)[1].tolist()
-
-    def accumulate(values: Tensor) -> Tensor:
-        return torch.cat([part.cumsum(0) for part in values.split(sizes)])
-
-    return {
-        "baseline_time": index.times,
-        "baseline_stratum": index.strata,
-        "baseline_hazard": accumulate(steps).T.contiguous(),
-        "baseline_variance": accumulate(squares[:, 0]),
-    }
-
-
 class Cox(SurvivalModel):
     """Proportional hazards with a free baseline per stratum."""
 
@@ -86,12 +64,31 @@ class Cox(SurvivalModel):
         )
 
     def baseline(self, sites: Sites, weights: Tensor, cohort: Cohort) -> Sites:
-        return breslow_baseline(self.risk(sites, weights, cohort), cohort.risk_sets("breslow"))
+        """The cumulative hazard at a risk of 0 and its variance, by stratum and event time."""
+        log_risk = self.risk(sites, weights, cohort).T.double().contiguous()
+        index, case_weights = cohort.risk_sets(self.ties).index, cohort.subject_weights.T
+        steps, variances = baseline_steps(log_risk, index, case_weights)
+        if cohort.outcomes.cluster is not None:  # widen by the clusters' design effect
+            residuals = martingale_residuals(log_risk[:, :1], index, case_weights)[:, 0]
+            together = cohort.checked_outcomes().standard_error(*as_arrays(residuals)) ** 2
+            variances = variances * together / residuals.square().sum().clamp(min=1e-12)
+        sizes = index.strata.unique_consecutive(return_counts=True)[1].tolist()
+
+        def accumulate(values: Tensor) -> Tensor:
+            return torch.cat([part.cumsum(0) for part in values.split(sizes)])
+
+        return {
+            "baseline_time": index.times,
+            "baseline_stratum": index.strata,
+            "baseline_hazard": accumulate(steps).T.contiguous(),
+            "baseline_variance": accumulate(variances[:, 0]),
+        }
 
     def cumulative_hazard(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
     ) -> Tensor:
         baseline = _read_steps(sites["baseline_hazard"], sites, cohort, times)
+        baseline = within_follow_up(baseline, cohort, layout, times)
         return self.risk(sites, weights, cohort).exp().unsqueeze(-1) * baseline
 
     def median(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
@@ -113,6 +110,7 @@ def _read_steps(steps: Tensor, sites: Sites, cohort: Cohort, times: Tensor) -> T
     """Read (..., event times) steps in each subject's stratum: (..., subjects or 1, times)."""
     level_of, spans = _spans(sites, cohort)
     padded, curves = pad(steps, (1, 0)), []
+    times = times * (1 + SAME_TIME)
     for low, high in spans:
         passed = torch.searchsorted(sites["baseline_time"][low:high], times, right=True)
         curves.append(padded[..., (passed + low) * (passed > 0)])

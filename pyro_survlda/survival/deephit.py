@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from pyro_survlda.arguments import positive_number, whole_number
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.errors import InputError, Option
-from pyro_survlda.survival.base import SurvivalModel
+from pyro_survlda.survival.base import SurvivalModel, within_follow_up
 from pyro_survlda.survival.network import run_network, sample_network
 from pyro_survlda.tensors import Cohort, FollowUp, Layout, Sites
 
@@ -93,7 +93,8 @@ class DeepHit(SurvivalModel):
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
     ) -> Tensor:
         odds = self._odds(sites, weights, cohort, layout)
-        return (_hazard(odds) * odds[:, 0] / odds.sum(-3)).mT @ _elapsed(times, layout)
+        hazard = (_hazard(odds) * odds[:, 0] / odds.sum(-3)).mT @ _elapsed(times, layout)
+        return within_follow_up(hazard, cohort, layout, times)
 
     def cumulative_incidence(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor
@@ -102,7 +103,8 @@ class DeepHit(SurvivalModel):
         hazard = _hazard(odds)
         entering = ((hazard - hazard.cumsum(-2)).exp() / odds.sum(-3)).unsqueeze(-3) * odds
         failed = -(-hazard.unsqueeze(-1) * _elapsed(times, layout).unsqueeze(-2)).expm1()
-        return torch.einsum("rcin,rint->rcnt", entering, failed)
+        incidence = torch.einsum("rcin,rint->rcnt", entering, failed)
+        return within_follow_up(incidence, cohort, layout, times)
 
     def _curves(self, sites: Sites, weights: Tensor, cohort: Cohort | None = None) -> Tensor:
         """(..., causes, shapes, subjects): how much of each of `_shapes` a subject's log odds have.

@@ -13,7 +13,7 @@ from pyro_survlda.errors import InputError
 from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.risk.risk_sets import RiskSets, WeightedRiskSets
 from pyro_survlda.tensors.features import Features
-from pyro_survlda.tensors.follow_up import FollowUp
+from pyro_survlda.tensors.follow_up import FollowUp, as_arrays
 
 _MOST_CACHED_CELLS = 500_000
 _PER_SUBJECT = ("strata", "adjusters", "prevalence", "content")
@@ -91,6 +91,17 @@ class Cohort:
         if self.follow_up is None:
             raise InputError("This cohort has no outcomes; encode it with its time and event.")
         return self.follow_up
+
+    def checked_outcomes(self) -> Outcomes:
+        """The outcomes as arrays, with the strata and the first replica's weights."""
+        known = self.outcomes
+        parts = known.time, known.cause, known.entry, self.strata, self.subject_weights[0]
+        return Outcomes.exact(*as_arrays(*parts, known.cluster), competing=True)
+
+    def resampled_weights(self, n_resamples: int) -> Tensor:
+        """(resamples, subjects) of the Bayesian bootstrap, which weighs a cluster as one."""
+        draws = self.subject_weights.new_empty(n_resamples, len(self)).exponential_()
+        return self.subject_weights * draws[:, self.checked_outcomes().representatives]
 
     @property
     def lengths(self) -> Tensor:

@@ -27,6 +27,7 @@ class Layout:
     word_totals : (words,) how often each word occurred.
     time_grid : float64 deciles of the event times, distinct and positive.
     shortest_time : what a time of 0 counts as where its logarithm is needed.
+    follow_up_ends : (strata,) the last time observed in each; None where a file does not say.
     seeds : (topics, words), 1 where a guided topic should favour a word.
     """
 
@@ -41,6 +42,7 @@ class Layout:
     n_prevalence: int = 0
     n_content: int = 0
     seeds: Tensor | None = None
+    follow_up_ends: np.ndarray | None = None
 
     @classmethod
     def of(cls, cohort: Cohort, n_topics: int, alpha: float = 1.0) -> "Layout":
@@ -51,17 +53,21 @@ class Layout:
         totals = np.asarray(cohort.counts.sum(0), dtype=np.float32).ravel()
         terms = cohort.adjusters, cohort.prevalence, cohort.content
         n_adjusters, n_prevalence, n_content = (0 if t is None else t.shape[1] for t in terms)
+        strata = np.zeros(len(time), int) if cohort.strata is None else cohort.strata.cpu().numpy()
+        ends = np.zeros(strata.max() + 1)
+        np.maximum.at(ends, strata, time)
         return cls(
             n_topics=n_topics,
             word_totals=torch.as_tensor(totals, device=cohort.device),
             time_grid=torch.as_tensor(np.unique(deciles.clip(min=shortest)), device=cohort.device),
             shortest_time=shortest,
             alpha=alpha,
-            n_strata=1 if cohort.strata is None else int(cohort.strata.max()) + 1,
+            n_strata=len(ends),
             n_causes=int(cause.max()),
             n_adjusters=n_adjusters,
             n_prevalence=n_prevalence,
             n_content=n_content,
+            follow_up_ends=ends,
         )
 
     @property

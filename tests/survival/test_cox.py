@@ -3,11 +3,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import minimize_scalar
 
 from pyro_survlda import cox_log_likelihood
+from pyro_survlda.risk.baseline import baseline_steps
 from pyro_survlda.risk.cox import partial_log_likelihood
 from pyro_survlda.risk.risk_sets import RiskSets
-from pyro_survlda.survival.cox import breslow_baseline
 
 
 def tensors(case):
@@ -32,23 +33,51 @@ def test_likelihood_and_gradient_equal_r(oracle, ties, dtype, tolerance):
         np.testing.assert_allclose(log_risk.grad, case["expected"][f"grad_{ties}"], **close)
 
 
-def test_baseline_equals_r(oracle):
+def cumulative_baseline(log_risk, time, event, entry=None, strata=None, weights=None):
+    weights = torch.ones_like(time) if weights is None else weights
+    index = RiskSets(time, event, entry, strata)
+    steps = baseline_steps(log_risk.double()[:, None], index, weights[:, None])[0][:, 0]
+    return index, torch.cat([steps[index.strata == s].cumsum(0) for s in index.strata.unique()])
+
+
+def test_baseline_without_ties_equals_r(oracle):
+    n_compared = 0
     for case in oracle["cox"]:
         log_risk, time, event, options = tensors(case)
-        weights = torch.ones_like(time) if options["weights"] is None else options["weights"]
-        index = RiskSets(time, event, options["entry"], options["strata"])
-        baseline = breslow_baseline(log_risk[None], index.weigh(weights[:, None], "breslow"))
+        index, hazard = cumulative_baseline(log_risk, time, event, **options)
         expected = sorted(case["expected"]["baseline"], key=lambda part: part["stratum"] or 0)
-        for ours, theirs in [("baseline_time", "time"), ("baseline_hazard", "cumhaz")]:
-            wanted = np.concatenate([part[theirs] for part in expected])
-            np.testing.assert_allclose(baseline[ours].flatten(), wanted, rtol=1e-9)
+        np.testing.assert_allclose(index.times, np.concatenate([p["time"] for p in expected]))
+        if index.n_times == len(index.events):
+            wanted = np.concatenate([part["cumhaz"] for part in expected])
+            np.testing.assert_allclose(hazard, wanted, rtol=1e-9)
+            n_compared += 1
+    assert n_compared > 1
 
 
-def test_baseline_counts_only_those_who_have_entered():
-    time, entry = torch.tensor([2.0, 4, 5]), torch.tensor([0.0, 0, 3])
-    risk_sets = RiskSets(time, torch.ones(3), entry, None).weigh(torch.ones(3, 1), "breslow")
-    hazard = breslow_baseline(torch.zeros(1, 3), risk_sets)["baseline_hazard"]
-    assert hazard[0].tolist() == [0.5, 1.0, 2.0]
+@pytest.mark.parametrize("n_outlasting", [1, 30, 3000])
+def test_tied_events_take_the_step_of_highest_likelihood(n_outlasting):
+    random, n = np.random.default_rng(0), 200 + n_outlasting
+    risk, weights, event = (
+        np.exp(random.normal(0, 2, n)),
+        random.uniform(1, 3, n),
+        np.arange(n) < 200,
+    )
+
+    def minus_log_likelihood(log_step):
+        hazard = np.exp(log_step) * risk
+        return -weights @ np.where(event, np.log(-np.expm1(-hazard)), -hazard)
+
+    best = np.exp(minimize_scalar(minus_log_likelihood, (-3, 0)).x)
+    given = map(torch.tensor, (np.log(risk), np.ones(n), event))
+    assert cumulative_baseline(*given, weights=torch.tensor(weights))[1] == pytest.approx(
+        best, 1e-6
+    )
+
+
+def test_a_risk_set_that_empties_leaves_a_curve_for_those_yet_to_enter():
+    time, entry = torch.tensor([2.0, 2, 4, 5]), torch.tensor([0.0, 0, 3, 3])
+    hazard = cumulative_baseline(torch.zeros(4), time, torch.ones(4), entry)[1]
+    assert hazard.tolist() == pytest.approx([1.5, 2, 3])
 
 
 def random_cohort(seed, n):

@@ -139,9 +139,9 @@ def _resample(request: Request, block: range) -> Draws:
     """
     guide, cohort = request.guide, request.cohort
     with isolated(request.seed + 1 + block.start, cohort.device):
-        draws = cohort.subject_weights.new_empty(len(block), len(cohort)).exponential_()
+        draws = cohort.resampled_weights(len(block))
     with isolated(request.seed, cohort.device):
-        case_weights = cohort.subject_weights * draws / draws.mean(1, keepdim=True)
+        case_weights = draws * cohort.subject_weights.sum() / draws.sum(1, keepdim=True)
         eta = case_weights.new_full((len(block),), float(guide.model.eta))
         replicas = guide.replicas(torch.zeros(len(block), dtype=torch.long), eta, guide.penalty)
         batches = Batches.sized_for(cohort)

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from itertools import product
 
-from pyro_survlda.inference.problem import N_FOLDS, Problem
+from pyro_survlda.inference.folds import N_FOLDS
+from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.search.selection import Rule, best_penalties, choose
 from pyro_survlda.inference.search.trials import Setting, Trial, run_trials
 from pyro_survlda.inference.workers.pool import Workers

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pyro_survlda.guides import Penalty, SurvLDAGuide, start_guide
+from pyro_survlda.inference.folds import N_FOLDS, by_fold
 from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.problem import N_FOLDS, Problem
+from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import fit_survival_afterwards
 from pyro_survlda.metrics.concordance import risk_influence
 from pyro_survlda.risk.outcomes import Outcomes
@@ -35,7 +35,7 @@ class Trial:
     ----------
     guide : a replica per row of `Problem.designs`.
     history : (steps, loss terms) of the last replica.
-    influence : each scored subject's effect on `concordance`; the squares sum to its variance.
+    influence : of each scored subject or cluster on `concordance`; squares sum to its variance.
     log_likelihood : of the held-out outcomes.
     word_gains : each of some held-out documents' nats over the background frequencies, divided
         by the mean document length.
@@ -133,26 +133,14 @@ def _word_gains(
 
 
 def _held_out_outcomes(problem: Problem) -> Outcomes:
-    """Each fold is a stratum, since risks from different fits need not share a scale."""
-    parts = problem.scored
-
-    def joined(values: list[Tensor | None]) -> Any:
-        present = [value for value in values if value is not None]
-        return torch.cat(present).cpu().numpy() if present else None
-
-    folds = np.repeat(np.arange(N_FOLDS), [len(part) for part in parts])
-    strata = joined([part.strata for part in parts])
-    return Outcomes.read(
-        joined([part.outcomes.time for part in parts]),
-        joined([part.outcomes.event for part in parts]),
-        joined([part.outcomes.entry for part in parts]),
-        folds if strata is None else strata * N_FOLDS + folds,
-        joined([part.subject_weights[0] for part in parts]),
-    )
+    folds, rows = problem.folds.cpu().numpy(), problem.scored_rows.cpu().numpy()
+    return by_fold(problem.cohort, folds)[rows[folds[rows].argsort(kind="stable")]]
 
 
 def _concordance(outcomes: Outcomes, risk: np.ndarray) -> tuple[float, np.ndarray]:
     with np.errstate(invalid="ignore", divide="ignore"):
         concordance, influence = risk_influence(outcomes, risk)
     # Without one comparable pair, nothing speaks for the model or against it.
-    return (0.5, np.zeros(len(risk))) if np.isnan(concordance) else (concordance, influence)
+    if np.isnan(concordance):
+        concordance, influence = 0.5, np.zeros(len(risk))
+    return concordance, outcomes.by_cluster(influence)

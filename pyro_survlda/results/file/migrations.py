@@ -17,6 +17,7 @@ def _from_version_1(content: Content) -> None:
     result["figures"]["share_all"] = np.full(n_words, np.nan)
     guide["input"] = guide.pop("reader")
     guide["input"]["has_words"] = guide["input"].pop("worded")
+    guide["layout"]["follow_up_ends"] = None
 
 
 # By the version that each starts from. Each changes the content in place.

@@ -61,7 +61,7 @@ _RECORDS = {
 }
 _LAYOUT = _Section(
     Layout,
-    "n_topics word_totals time_grid shortest_time alpha seeds "
+    "n_topics word_totals time_grid shortest_time alpha seeds follow_up_ends "
     "n_strata n_causes n_adjusters n_prevalence n_content",
 )
 _GUIDE_INPUT = _Section(GuideInput, "centre typical_length has_words basis order")
