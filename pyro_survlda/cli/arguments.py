@@ -96,7 +96,7 @@ def _add_outcome(parser: ArgumentParser) -> None:
     add("--end", **_COLUMN, help="with --start: the date of the event or of censoring")
     add("--event", dest="event_col", **_COLUMN, required=True, help="1 or yes for the event")
     add("--event-value", **_VALUES, help="the value that means the event; others are censored")
-    add("--competing-value", **_VALUES, help="a value that means a competing event (deephit)")
+    add("--competing-value", **_VALUES, help="a value that means a competing event")
     add("--entry", dest="entry_col", **_COLUMN, help="the time at which a subject came at risk")
     add("--weights", dest="weights_col", **_COLUMN, help="sampling weights")
 

@@ -26,6 +26,7 @@ from pyro_survlda.results.inputs import DataRead, Inputs
 from pyro_survlda.results.limits import require_room_to_fit
 from pyro_survlda.results.result import Result
 from pyro_survlda.results.summaries import topic_notes
+from pyro_survlda.survival.cause_specific import for_causes
 from pyro_survlda.tensors import Layout
 
 
@@ -58,7 +59,8 @@ def fit_result(
         on_read(DataRead.of(inputs, outcomes))
 
     with _progress_bar(given["progress"]) as bar:
-        template = SurvLDAModel(replace(Layout.of(cohort, 2, alpha), seeds=seeds), topics, survival)
+        layout = replace(Layout.of(cohort, 2, alpha), seeds=seeds)
+        template = SurvLDAModel(layout, topics, for_causes(survival, layout.n_causes))
         groups = torch.as_tensor(words.feature_groups), torch.as_tensor(words.word_groups)
         problem = Problem.prepare(cohort, *groups, template, amortizer, training, seed, device)
         with Workers(problem, given["n_jobs"], bar.update) as workers:

@@ -93,7 +93,6 @@ def require_supported(survival: SurvivalModel, cohort: Cohort, grid: Grid) -> No
         "entry": outcomes.entry is not None,
         "strata": cohort.strata is not None,
         "adjust_for": cohort.adjusters is not None,
-        "competing_value": int(outcomes.cause.max()) > 1,
     }
     for option, is_asked in asked.items():
         if is_asked and option not in survival.honours:

@@ -25,6 +25,7 @@ from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results import (
     attributes,
+    causes,
     checks,
     draws,
     explanations,
@@ -192,7 +193,8 @@ class SurvLDA(BaseEstimator):
         event_value : the value or values that mean the event; all others count as censored.
         entry_col : the start of each subject's time at risk.
         weights_col : sampling weights. Only their ratios matter.
-        competing_value : the value or values that mean competing events, for "deephit".
+        competing_value : the value or values that mean competing events, each a cause with
+            effects of its own. An empty list says that none of the other values competes.
         on_read : called once with a `DataRead`, after the data is checked and before training.
         """
         spec = OutcomeSpec(
@@ -235,6 +237,7 @@ class SurvLDA(BaseEstimator):
     oof_risk_ = _attribute(attributes.oof_risk)
     training_outcomes_ = _attribute(attributes.training_outcomes)
     extras_ = _attribute(attributes.extras)
+    causes_ = _attribute(causes.causes)
     details_ = _attribute(summaries.details)
 
     transform = _method(predictions.transform)

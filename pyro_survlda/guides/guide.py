@@ -126,7 +126,8 @@ class SurvLDAGuide(nn.Module):
             rates[f"site_{site}"] = per_word if by_word else 0.1
         own = self.input.amortizer.rates(self._network, per_feature)
         # β starts at 0 and must reach several units within the run's few dozen steps.
-        return rates | {"site_beta": 0.3} | {f"amortizer_{name}": own[name] for name in own}
+        rates |= {name: 0.3 for name in rates if name.startswith("site_beta")}
+        return rates | {f"amortizer_{name}": own[name] for name in own}
 
     def replicas(
         self, index: Tensor, eta: Tensor | float, penalty: Penalty | None = None

@@ -87,7 +87,9 @@ def _start_replica(
         else:  # near the prior's middle, but not on it, where a network has no gradient
             draws = free(prior.sample((16,)))[:, 0]
             middle = free(prior.mean)[0] if prior.mean.isfinite().all() else draws.median(0).values
-            values[f"site_{name}"] = middle + (draws[0] - middle) * (0 if name == "beta" else 0.1)
+            values[f"site_{name}"] = middle + (draws[0] - middle) * (
+                0 if name.startswith("beta") else 0.1
+            )
     if layout.n_prevalence:
         values["prevalence_loadings"] = layout.zeros(layout.n_topics, layout.n_prevalence)
     topics = layout.zeros(1, layout.n_topics)

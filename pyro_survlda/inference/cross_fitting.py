@@ -1,6 +1,6 @@
 """β from out-of-fold topic weights, with an interval that allows for what the folds share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -22,25 +22,29 @@ class CrossFit:
     Attributes
     ----------
     guide : the fit to all subjects.
-    weights, risk : each subject's, from the replica that never saw its outcome.
+    weights, risks : each subject's, from the replica that never saw its outcome. The risks are
+        (causes, subjects).
     agreement : (topics,) the correlation of `weights` with those of the final guide.
     """
 
     guide: SurvLDAGuide
     weights: Tensor
-    risk: Tensor
+    risks: Tensor
     agreement: Tensor
     survival: Refit
 
 
 def cross_fit(problem: Problem, guide: SurvLDAGuide) -> CrossFit:
     """`guide` has a replica per row of `problem.designs`."""
-    cohort, model = problem.cohort, guide.model
+    cohort, survival = problem.cohort, guide.model.survival
     sampled = torch.randperm(len(cohort), device=cohort.device)[:_SAMPLE_SIZE]
     with torch.no_grad():
         logs = guide.log_weights(cohort)  # (folds + 1, subjects, topics)
-        risks = model.survival.risk(guide.estimates(), topic_softmax(logs), cohort)
-    risks = risks - (risks * problem.designs).sum(1, keepdim=True) / problem.designs.sum(1)[:, None]
+        causes = survival.by_cause(guide.estimates())
+        risks = torch.stack([survival.risk(own, topic_softmax(logs), cohort) for own in causes])
+    risks = (
+        risks - (risks * problem.designs).sum(-1, keepdim=True) / problem.designs.sum(1)[:, None]
+    )
 
     weights, by_fold = torch.empty_like(logs[-1]), []
     for fold in range(N_FOLDS):
@@ -51,10 +55,13 @@ def cross_fit(problem: Problem, guide: SurvLDAGuide) -> CrossFit:
 
     final = guide.replica(N_FOLDS)
     fit = refit(final, weights, problem.batches)
-    fit = fit.widened(_shared_noise(fit, weights, torch.stack(by_fold)))
-    risk = risks.gather(0, problem.folds[None])[0]
+    for cause in range(len(causes)):  # each takes the event's place, and gives it back
+        fit = replace(fit, sites=survival.by_cause(fit.sites)[cause])
+        fit = fit.widened(_shared_noise(fit, weights, torch.stack(by_fold)))
+        fit = replace(fit, sites=survival.by_cause(fit.sites)[cause])
+    risks = risks.take_along_dim(problem.folds[None, None], 1)[:, 0]
     agreement = correlation(topic_softmax(logs[-1, sampled]), weights[sampled])
-    return CrossFit(final, weights, risk, agreement, fit)
+    return CrossFit(final, weights, risks, agreement, fit)
 
 
 def _shared_noise(fit: Refit, weights: Tensor, by_fold: Tensor) -> Tensor:

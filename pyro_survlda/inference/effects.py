@@ -18,7 +18,7 @@ def topic_effects(
     """
     share = (case_weights / case_weights.sum(-1, keepdim=True)).to(weights).unsqueeze(-2)
     mean, effects = share @ weights, sites["beta"]  # both (replicas, 1, topics)
-    if type(survival).topic_risk is not SurvivalModel.topic_risk:
+    if type(survival.single).topic_risk is not SurvivalModel.topic_risk:
         rows = slice(None, None, 1 + weights.shape[-2] // _SAMPLE_SIZE)
         weights, share = weights[:, rows], share[..., rows]
         bend = survival.topic_risk(sites, weights).unsqueeze(-2) - effects @ weights.mT

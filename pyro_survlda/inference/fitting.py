@@ -50,7 +50,7 @@ def _in_rising_risk(found: CrossFit, problem: Problem) -> tuple[CrossFit, list[i
     ordered = CrossFit(
         found.guide.reordered(order),
         found.weights[:, order],
-        found.risk,
+        found.risks,
         found.agreement[order],
         replace(found.survival, sites=sites),
     )

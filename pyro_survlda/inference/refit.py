@@ -20,7 +20,7 @@ _DIFFERENCE = 1e-5  # for the curvature, from float64 gradients
 _NUDGE = 1e-3  # in sds: so small that every quantity moves linearly, as in the delta method
 _NETWORK_STEPS = 80  # enough for the bends, since Newton's method finishes the linear terms
 _MOST_CELLS = 1_000_000  # replicas x subjects evaluated at once
-_LINEAR_SITES = ("beta", "adjustment")
+_LINEAR_SITES = ("beta", "adjustment")  # with these, a competing cause's names start too
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class _Posterior:
         found = points.detach().double()
         positions = self.split(self.everything[None])
         linear = torch.cat(
-            [positions[name].flatten() for name in _LINEAR_SITES if name in positions]
+            [part.flatten() for name, part in positions.items() if name.startswith(_LINEAR_SITES)]
         )
         mode, root = self.newton(found[:1], case_weights[:1], linear)
         found = found + (mode - found[:1])

@@ -73,7 +73,15 @@ def crowding_columns(cohort: Cohort, groups: Tensor, word_groups: Tensor) -> lis
 
 
 def feature_precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tensor:
-    """The prior precision of each feature's effect on risk, a row per row of `weights`."""
+    """The prior precision of each feature's effect on risk, a row per row of `weights`.
+
+    The causes share their topics, so a feature has the most room that any of them gives it.
+    """
+    causes = map(cohort.of_cause, range(1, int(cohort.outcomes.cause.max()) + 1))
+    return torch.stack([_precisions(seen, weights, groups) for seen in causes]).amin(0)
+
+
+def _precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tensor:
     tests = _ScoreTests(cohort, weights, groups)
     scores, information, spread, kinds = tests.scores, tests.information, tests.spread, tests.kinds
     variances = torch.empty_like(scores)

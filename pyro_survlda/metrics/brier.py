@@ -17,6 +17,7 @@ def brier_score(
     *,
     train_time: ArrayLike,
     train_event: ArrayLike,
+    competing: bool = False,
 ) -> np.ndarray:
     """The mean squared error of predicted survival, weighted to undo censoring.
 
@@ -31,13 +32,16 @@ def brier_score(
     train_time, train_event : array-like
         The outcomes that give the Kaplan-Meier censoring curve G. Past their follow-up, G keeps
         its last positive value; scores at such times are too low.
+    competing : bool
+        Whether `event` may also hold 2 and up, for competing events. `survival` is then 1 less
+        the cumulative incidence, and the Brier score counts such a subject as free of the event.
 
     Returns
     -------
     ndarray of shape (times,)
     """
-    outcomes = Outcomes.read(time, event)
-    train = Outcomes.read(train_time, train_event, prefix="train_")
+    outcomes = Outcomes.read(time, event, competing=competing)
+    train = Outcomes.read(train_time, train_event, competing=competing, prefix="train_")
     errors = SquaredErrors(outcomes, train, *read_curves(survival, outcomes))
     return errors.average(outcomes.weights[None], train.weights[None])[0]
 
@@ -49,12 +53,15 @@ def integrated_brier_score(
     *,
     train_time: ArrayLike,
     train_event: ArrayLike,
+    competing: bool = False,
 ) -> float:
     """The Brier score averaged over the times of `survival`, by the trapezoid rule.
 
     The parameters are those of `brier_score`; `survival` needs at least two rows.
     """
-    scores = brier_score(time, event, survival, train_time=train_time, train_event=train_event)
+    scores = brier_score(
+        time, event, survival, train_time=train_time, train_event=train_event, competing=competing
+    )
     if len(scores) < 2:
         raise InputError("`survival` has one row; give at least two times to integrate over.")
     return float(average_over_time(scores, survival.index.to_numpy(float)))
@@ -73,7 +80,7 @@ class SquaredErrors:
     ) -> None:
         self._censoring = LifeTable(train, np.concatenate([outcomes.time, grid]))
         ended = outcomes.time <= grid[:, None]  # (times, subjects)
-        self._of_cases = curves**2 * (ended & outcomes.event)
+        self._of_cases = (curves - ~outcomes.event) ** 2 * (ended & (outcomes.cause > 0))
         self._of_controls = (1 - curves) ** 2 * (~ended & (outcomes.start < grid[:, None]))
 
     def average(self, weights: np.ndarray, train_weights: np.ndarray) -> np.ndarray:

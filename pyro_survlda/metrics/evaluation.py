@@ -35,6 +35,7 @@ def evaluate_predictions(
     strata: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     cluster: ArrayLike | None = None,
+    competing: bool = False,
     prob: float = 0.95,
     random_state: int | None = 0,
 ) -> pd.DataFrame:
@@ -56,6 +57,9 @@ def evaluate_predictions(
         comparison only.
     cluster : array-like of shape (subjects,), optional
         Labels of the rows that belong together, which the intervals take as one.
+    competing : bool
+        Whether `event` may also hold 2 and up, for competing events. `survival` is then 1 less
+        the cumulative incidence, and the Brier score counts such a subject as free of the event.
     prob : float
         The intervals' probability.
     random_state : int, optional
@@ -75,7 +79,7 @@ def evaluate_predictions(
           `risk` minus that of `compare`, on the same subjects.
     """
     check_prob(prob)
-    outcomes = Outcomes.read(time, event, entry, strata, weights, cluster)
+    outcomes = Outcomes.read(time, event, entry, strata, weights, cluster, competing=competing)
     risk = read_numbers("risk", risk, len(outcomes))
     grid, curves = read_curves(survival, outcomes)
     comparison = [] if compare is None else list(_comparison_rows(outcomes, risk, compare))

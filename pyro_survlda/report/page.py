@@ -39,7 +39,7 @@ def _about_model(result: Result) -> dict[str, Any]:
         "penalty": result.penalty,
         "components": [
             name_of(part) or type(part).__name__
-            for part in (result.model.topics, result.model.survival)
+            for part in (result.model.topics, result.model.survival.single)
         ],
         "columns": findings.columns(result),
         "topics": findings.topics(result),

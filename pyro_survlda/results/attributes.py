@@ -51,10 +51,18 @@ def oof_risk(result: Result) -> pd.Series:
 
 
 def training_outcomes(result: Result) -> pd.DataFrame:
-    """The training subjects' `time`, `event`, `fold`, and any `entry`, `weight`, `stratum`."""
+    """The training subjects' `time`, `event`, `fold`, and any of these that the fit had.
+
+    They are `entry`, `weight`, `stratum`, `cluster` (as codes) and `cause`, which is 0 for the
+    censored and otherwise counts the rows of `causes_` from 1.
+    """
     record, strata = result.training, result.inputs.strata
     cohort, outcomes = record.cohort, record.cohort.outcomes
     parts = {"time": outcomes.time, "event": outcomes.event, "entry": outcomes.entry}
+    parts |= {
+        "cause": outcomes.cause if len(result.causes) > 1 else None,
+        "cluster": outcomes.cluster,
+    }
     parts["weight"] = None if cohort.weights is None else cohort.weights[0].double()
     present = {name: part.numpy() for name, part in parts.items() if part is not None}
     frame = pd.DataFrame(present | {"fold": record.folds}, record.index, copy=True)

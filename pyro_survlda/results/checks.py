@@ -14,9 +14,11 @@ from pyro_survlda.errors import InputError
 from pyro_survlda.inference.folds import by_fold
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.metrics.concordance import risk_influence
+from pyro_survlda.results.causes import of_cause
 from pyro_survlda.results.result import Result
 from pyro_survlda.risk.curves import event_free
 from pyro_survlda.risk.outcomes import read_numbers
+from pyro_survlda.survival.cause_specific import MOST_INTERVALS
 
 _CHUNK_CELLS = 2**20
 _ENTRY_STEPS = 100
@@ -45,11 +47,12 @@ def check_proportional_hazards(result: Result) -> pd.DataFrame:
 
 
 def check_calibration(
-    result: Result, n_groups: int = 4, times: Any = None, prob: float = 0.95
+    result: Result, n_groups: int = 4, times: Any = None, prob: float = 0.95, cause: Any = None
 ) -> pd.DataFrame:
     """Predicted against Kaplan-Meier survival, in equal groups of rising out-of-fold risk.
 
-    `times` defaults to the deciles of the training event times.
+    `times` defaults to the deciles of the training event times. With competing events, both
+    shares are 1 less the cumulative incidence of `cause`, and the observed one is Aalen-Johansen's.
 
     Returns
     -------
@@ -57,6 +60,7 @@ def check_calibration(
     `observed` survival with its `lower` and `upper` limit, which are NaN past the group's
     follow-up.
     """
+    result = of_cause(result, cause)
     record = result.training
     if whole_number("n_groups", n_groups, 1) > len(record.risk):
         raise InputError(f"n_groups is {n_groups}, but there are {len(record.risk)} subjects.")
@@ -105,7 +109,7 @@ def compare_with_cox(result: Result, prob: float = 0.95) -> pd.DataFrame:
 def _expected_curve(
     result: Result, rows: np.ndarray, entry: np.ndarray, times: np.ndarray
 ) -> np.ndarray:
-    """What Kaplan-Meier estimates in these subjects if the model is right.
+    """What `event_free` estimates in these subjects if the model is right.
 
     Without delayed entry it is the mean of their curves. With it, each subject joins the mean
     on entering, so it is a product over short intervals of the share expected to last. Likewise
@@ -120,23 +124,25 @@ def _expected_curve(
     grid = torch.tensor(np.union1d(times, joins))
     joined = torch.searchsorted(grid, torch.tensor(entry), right=True)[:, None]
     weights, case_weights = torch.from_numpy(record.weights), record.cohort.subject_weights[0]
-    starting, lasting = torch.zeros_like(grid), torch.zeros_like(grid)
-    size = max(16, _CHUNK_CELLS // len(grid))
+    starting, leaving = torch.zeros_like(grid), grid.new_zeros(len(result.causes), len(grid))
+    n_known = torch.zeros_like(grid)
+    size = max(16, _CHUNK_CELLS // (len(grid) + (len(leaving) - 1) * MOST_INTERVALS))
     with one_thread(), torch.no_grad():
         for part, first in zip(torch.tensor(rows).split(size), joined.split(size), strict=True):
-            hazard = model.survival.cumulative_hazard(
-                result.sites,
-                weights[None, part],
-                record.cohort.take(part),
-                model.layout,
-                grid,
+            incidence = model.survival.cumulative_incidence(
+                result.sites, weights[None, part], record.cohort.take(part), model.layout, grid
             )
-            hazard = pad(hazard[0].clamp(max=1e300), (1, 0))
-            alive = (hazard.gather(1, first) - hazard).clamp(max=0).exp()
-            is_known = (first <= torch.arange(len(grid))) & ~hazard[:, 1:].isnan()
-            present, alive = case_weights[part, None] * is_known, alive.nan_to_num(0.0)
-            starting += (present * alive[:, :-1]).sum(0)
-            lasting += (present * alive[:, 1:]).sum(0)
-    curve = (lasting / starting).nan_to_num(1.0).cumprod(0)
-    is_known = starting.flip(0).cumsum(0).flip(0) > 0
-    return curve.where(is_known, torch.nan).numpy()[np.searchsorted(grid.numpy(), times)]
+            incidence = pad(incidence[0], (1, 0))  # (causes, subjects, 1 + times)
+            free = 1 - incidence.sum(0)
+            # Each subject's curves are conditional on having lasted until their entry.
+            scale = case_weights[part, None] / free.gather(1, first).clamp(min=1e-12)
+            is_known = (first <= torch.arange(len(grid))) & ~free[:, 1:].isnan()
+            starting += (scale * free[:, :-1]).where(is_known, 0).sum(0)
+            leaving += (scale * incidence.diff()).where(is_known, 0).sum(1)
+            n_known += is_known.sum(0)
+    hazards = (leaving / starting).nan_to_num(0.0)
+    free = pad((1 - hazards.sum(0))[:-1].cumprod(0), (1, 0), value=1.0)
+    curve = (1 - (free * hazards[0]).cumsum(0)).where(
+        n_known.flip(0).cumsum(0).flip(0) > 0, torch.nan
+    )
+    return curve.numpy()[np.searchsorted(grid.numpy(), times)]

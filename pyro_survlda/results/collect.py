@@ -1,6 +1,6 @@
 """Summarising a finished fit as a `Result`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from pyro_survlda.inference.stability import Stability
 from pyro_survlda.inference.training.svi import LOSS_TERMS
 from pyro_survlda.results.groups import typical_weights, word_shares
 from pyro_survlda.results.inputs import Inputs
-from pyro_survlda.results.result import Result, TopicFigures, TrainingRecord
+from pyro_survlda.results.result import CauseFigures, Result, TopicFigures, TrainingRecord
+from pyro_survlda.survival import SurvivalModel
 from pyro_survlda.tensors import Cohort
 
 _MOST_TIMES = 200
@@ -52,8 +53,12 @@ def collect(
         cohort=cohort,
         folds=problem.folds.cpu().numpy(),
         weights=weights[0].numpy(),
-        risk=final.risk.cpu().double().numpy(),
+        risks=final.risks.cpu().double().numpy(),
         scored=problem.scored_rows.cpu().numpy(),
+    )
+    own, *competing = (
+        _cause_figures(survival, replace(refit, sites=part), weights, share, cohort.of_cause(code))
+        for code, part in enumerate(survival.by_cause(sites), 1)
     )
     return Result(
         inputs=inputs,
@@ -62,15 +67,16 @@ def collect(
         baseline=survival.baseline(estimate, weights, cohort),
         spread_baseline=survival.baseline(sites, weights, cohort),
         stability=Stability(fit.stability.similarity.cpu(), fit.stability.word_ranks.cpu()),
-        figures=_figures(fit, refit, weights[0], share, cohort),
+        figures=_figures(fit, own, weights[0], share, cohort),
         names=names,
         eta=fit.chosen.setting.eta,
         penalty=fit.chosen.setting.penalty,
         seed=problem.seed,
         n_subjects=len(cohort),
-        n_events=len(event_times),
+        n_events=own.n_events,
         cv_concordance=fit.cv_concordance,
-        mean_risk=float(survival.risk(estimate, weights, cohort)[0] @ share),
+        mean_risk=own.mean_risk,
+        competing=competing,
         times=times,
         cv_results=_search_table(fit),
         history=history.rename_axis("step"),
@@ -78,14 +84,26 @@ def collect(
     )
 
 
-def _figures(
-    fit: Fit, refit: Refit, weights: Tensor, share: Tensor, cohort: Cohort
-) -> TopicFigures:
-    effects = topic_effects(fit.final.guide.model.survival, refit.sites, weights[None], share[None])
-    mean = share @ weights
-    return TopicFigures(
+def _cause_figures(
+    survival: SurvivalModel, refit: Refit, weights: Tensor, share: Tensor, cohort: Cohort
+) -> CauseFigures:
+    effects = topic_effects(survival, refit.sites, weights, share[None])
+    estimate = {name: value[:1] for name, value in refit.sites.items()}
+    return CauseFigures(
         coef=effects[0].numpy(),
         coef_spread=refit.displacements(effects).T.contiguous().numpy(),
+        mean_risk=float(survival.risk(estimate, weights, cohort)[0] @ share),
+        n_events=int(cohort.outcomes.event.sum()),
+    )
+
+
+def _figures(
+    fit: Fit, own: CauseFigures, weights: Tensor, share: Tensor, cohort: Cohort
+) -> TopicFigures:
+    mean = share @ weights
+    return TopicFigures(
+        coef=own.coef,
+        coef_spread=own.coef_spread,
         mean_weight=mean.numpy(),
         sd_weight=(share @ (weights - mean).square()).sqrt().numpy(),
         n_dominant=np.bincount(weights.argmax(1).numpy(), minlength=len(mean)),

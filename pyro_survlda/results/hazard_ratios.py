@@ -7,6 +7,7 @@ import pandas as pd
 
 from pyro_survlda.arguments import normal_quantile, one_of
 from pyro_survlda.errors import InputError
+from pyro_survlda.results.causes import of_cause
 from pyro_survlda.results.result import Result
 
 RATIO_COLUMNS = ["hr", "hr_lower", "hr_upper"]
@@ -18,12 +19,13 @@ REFIT = (
 _FEWEST_IN_REFERENCE, _LEAST_SHARE_IN_REFERENCE = 20, 0.05
 
 
-def contrasts(result: Result, prob: float = 0.95) -> pd.DataFrame:
+def contrasts(result: Result, prob: float = 0.95, cause: Any = None) -> pd.DataFrame:
     """A row per pair of topics: `topic`, `reference`, `hr`, `hr_lower` and `hr_upper`.
 
     `hr` compares the typical subject of `topic` with that of `reference`, the earlier of the two
     in `summary`. The intervals are not corrected for the number of pairs.
     """
+    result = of_cause(result, cause)
     require_hazard_ratios(result)
     figures, (topics, references) = result.figures, np.tril_indices(len(result.names), -1)
     gaps = figures.typical_weights[topics] - figures.typical_weights[references]
@@ -31,8 +33,9 @@ def contrasts(result: Result, prob: float = 0.95) -> pd.DataFrame:
     return pd.DataFrame(pairs | ratios(gaps @ figures.coef, gaps @ figures.coef_spread, prob))
 
 
-def adjustment_summary(result: Result, prob: float = 0.95) -> pd.DataFrame:
+def adjustment_summary(result: Result, prob: float = 0.95, cause: Any = None) -> pd.DataFrame:
     """A row per term of `adjust_for`, per unit of its own column; empty without any."""
+    result = of_cause(result, cause)
     terms, coef, spread = [], np.empty(0), np.empty((0, 0))
     if adjusters := result.inputs.covariates.get("adjusters"):
         values, terms = result.survival.sites["adjustment"][:, 0], adjusters.terms

@@ -1,7 +1,7 @@
 """From a user's table to a cohort's tensors."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from pyro_survlda.data.words.options import WordOptions
 from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.relevance import crowding_columns
+from pyro_survlda.risk.outcomes import exchanged
 from pyro_survlda.tensors import Cohort, Features, FollowUp
 
 # Each estimator option that names covariates, and the cohort's field for them.
@@ -86,6 +87,7 @@ class Inputs:
     words: WordEncoder
     covariates: dict[str, Covariates]
     strata: Strata | None
+    event_code: int = 1  # of the cause that is read as the event
 
     @classmethod
     def learn(
@@ -145,6 +147,7 @@ class Inputs:
     def read_with_outcomes(self, X: Any, y: Any) -> tuple[Subjects, TableOutcomes]:
         """The rows of `X` whose outcome is known."""
         outcomes = read_outcomes(X, y, self.spec, require_events=False)
+        outcomes = replace(outcomes, cause=exchanged(outcomes.cause, self.event_code))
         return self.read(_kept(X, outcomes)), outcomes
 
     def has_outcomes(self, X: Any, y: Any) -> bool:

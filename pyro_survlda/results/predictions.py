@@ -9,12 +9,14 @@ import torch
 
 from pyro_survlda import metrics
 from pyro_survlda.arguments import normal_quantile
-from pyro_survlda.data.labels import as_list, select_columns
+from pyro_survlda.data.labels import select_columns
 from pyro_survlda.errors import InputError
+from pyro_survlda.results.causes import of_cause, position_of
 from pyro_survlda.results.inputs import Subjects
 from pyro_survlda.results.limits import require_room_for_result
 from pyro_survlda.results.result import Result
 from pyro_survlda.risk.outcomes import Outcomes
+from pyro_survlda.survival.cause_specific import MOST_INTERVALS
 
 
 def transform(result: Result, X: Any) -> pd.DataFrame:
@@ -74,21 +76,14 @@ def predict_cumulative_incidence(
 ) -> pd.DataFrame:
     """Times x subjects: the probability of having had the event, despite competing ones.
 
-    `cause` is one of the `competing_value`s given to `fit`, or None for the event itself.
+    `cause` is the event's value or one of the `competing_value`s given to `fit`; None is the event.
     """
-    model = result.model
-    causes = [None, *as_list(result.inputs.spec.competing_value)]
-    if cause not in causes:
-        raise InputError(f"cause must be one of {causes}; got {cause!r}.")
-    subjects = result.inputs.read(X)
-    grid = _grid(result, subjects, times)
-    curves = np.empty((len(subjects), len(grid)))
-    for rows, cohort, weights in result.chunks(subjects, 10 * len(grid)):
-        found = model.survival.cumulative_incidence(
-            result.sites, weights, cohort, model.layout, grid
-        )
-        curves[rows] = found[0, causes.index(cause)].numpy()
-    return pd.DataFrame(curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False)
+    return _incidence(result, result.inputs.read(X), times, position_of(result, cause))
+
+
+def event_free_curves(result: Result, subjects: Subjects, times: Any) -> pd.DataFrame:
+    """Times x subjects: survival, or with competing events 1 less the cumulative incidence."""
+    return 1 - _incidence(result, subjects, times, 0)
 
 
 def predict_median(result: Result, X: Any) -> pd.Series:
@@ -124,7 +119,13 @@ def score(result: Result, X: Any, y: Any = None) -> float:
 
 
 def evaluate(
-    result: Result, X: Any, y: Any = None, *, times: Any = None, compare: Any = None
+    result: Result,
+    X: Any,
+    y: Any = None,
+    *,
+    times: Any = None,
+    compare: Any = None,
+    cause: Any = None,
 ) -> pd.DataFrame:
     """Validate on new subjects: rows of `metric`, `time`, `estimate`, `lower` and `upper`.
 
@@ -133,17 +134,21 @@ def evaluate(
     times : when to compute the Brier score; by default the deciles of the training event times.
     compare : an existing score (higher is earlier) to set against the model's: a column of
         `X`, a series with `X`'s index, or an array in `X`'s order. It may have gaps.
+    cause : a `competing_value` to judge in place of the event. With competing events, Brier scores
+        judge the cumulative incidence, and the other rows count those events as censoring.
     """
+    result = of_cause(result, cause)
     subjects, outcomes = result.inputs.read_with_outcomes(X, y)
     grid = result.model.layout.time_grid.numpy()[:9] if times is None else times
-    curves = _curves(result, subjects, grid, as_survival=True)
+    curves = event_free_curves(result, subjects, grid)
     return metrics.evaluate_predictions(
         outcomes.time,
-        outcomes.event,
+        outcomes.cause,
         _risks(result, subjects),
         curves[~curves.index.duplicated()].sort_index(),
         compare=None if compare is None else _existing_score(X, compare)[outcomes.rows],
         cluster=outcomes.cluster,
+        competing=True,
         **_design(subjects, outcomes),
     )
 
@@ -161,6 +166,17 @@ def _curves(result: Result, subjects: Subjects, times: Any, as_survival: bool) -
     for rows, cohort, weights in result.chunks(subjects, 2 * len(grid)):
         hazard = model.survival.cumulative_hazard(sites, weights, cohort, model.layout, grid)[0]
         curves[rows] = (hazard.neg_().exp_() if as_survival else hazard).numpy()
+    return pd.DataFrame(curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False)
+
+
+def _incidence(result: Result, subjects: Subjects, times: Any, position: int) -> pd.DataFrame:
+    model, sites, grid = result.model, result.sites, _grid(result, subjects, times)
+    curves, n_competing = np.empty((len(subjects), len(grid))), len(result.causes) - 1
+    for rows, cohort, weights in result.chunks(
+        subjects, 10 * len(grid) + n_competing * MOST_INTERVALS
+    ):
+        found = model.survival.cumulative_incidence(sites, weights, cohort, model.layout, grid)
+        curves[rows] = found[0, position].numpy()
     return pd.DataFrame(curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False)
 
 

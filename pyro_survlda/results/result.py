@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from pyro_survlda.data.labels import as_list
 from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.errors import InputError
 from pyro_survlda.guides import SurvLDAGuide
@@ -18,6 +19,7 @@ from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results.inputs import Inputs, Subjects
+from pyro_survlda.risk.outcomes import exchanged
 from pyro_survlda.tensors import Cohort, Sites
 
 _CHUNK_CELLS = 2**20  # keeps a chunk's arrays in the processor's cache
@@ -52,6 +54,16 @@ class TopicFigures:
 
 
 @dataclass(frozen=True)
+class CauseFigures:
+    """For one cause, the fields of the same names in `TopicFigures` and `Result`."""
+
+    coef: np.ndarray
+    coef_spread: np.ndarray
+    mean_risk: float
+    n_events: int
+
+
+@dataclass(frozen=True)
 class TrainingRecord:
     """The training subjects, kept for checks and plots until the model is saved."""
 
@@ -60,8 +72,12 @@ class TrainingRecord:
     cohort: Cohort
     folds: np.ndarray
     weights: np.ndarray
-    risk: np.ndarray
+    risks: np.ndarray  # (causes, subjects)
     scored: np.ndarray  # the rows on which `cv_concordance` was measured
+
+    @property
+    def risk(self) -> np.ndarray:
+        return self.risks[0]
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,7 @@ class Result:
     baseline, spread_baseline : the survival model's baseline at the estimate, and at each of
         `survival`'s replicas.
     mean_risk : of the training subjects.
+    competing : the figures of each competing cause; see `causes.of_cause`.
     times : the default grid of curves.
     extras : the user's own values, from `save`.
     """
@@ -94,6 +111,7 @@ class Result:
     n_events: int
     cv_concordance: float
     mean_risk: float
+    competing: list[CauseFigures]
     times: np.ndarray
     cv_results: pd.DataFrame
     history: pd.DataFrame
@@ -113,6 +131,15 @@ class Result:
     @property
     def model(self) -> SurvLDAModel:
         return self.guide.model
+
+    @property
+    def causes(self) -> list[Any]:
+        """The event's value or values, and then each competing value."""
+        spec = self.inputs.spec
+        values = as_list(spec.event_value) or [1]
+        labels = [values if len(values) > 1 else values[0], *as_list(spec.competing_value)]
+        codes = exchanged(np.arange(len(labels)) + 1, self.inputs.event_code)
+        return [labels[code - 1] for code in codes]
 
     @property
     def topics(self) -> pd.Index:

@@ -13,6 +13,7 @@ from pyro_survlda.data.labels import as_list, quote
 from pyro_survlda.errors import InputError, warn
 from pyro_survlda.results import hazard_ratios
 from pyro_survlda.results.attributes import topic_words, vocabulary
+from pyro_survlda.results.causes import of_cause
 from pyro_survlda.results.result import Result
 from pyro_survlda.tensors import Sites
 
@@ -21,7 +22,9 @@ _UNUSED_SHARE = 0.2  # of an average topic's part in explaining the words
 _RANKED_WORDS = 10
 
 
-def summary(result: Result, prob: float = 0.95, reference: str | None = None) -> pd.DataFrame:
+def summary(
+    result: Result, prob: float = 0.95, reference: str | None = None, cause: Any = None
+) -> pd.DataFrame:
     """A row per topic, in rising risk.
 
     `hr` compares the topic's typical subject, who has the mean out-of-fold weights of those in
@@ -29,8 +32,10 @@ def summary(result: Result, prob: float = 0.95, reference: str | None = None) ->
     lowest-risk topic that leads in enough subjects. `coef` is the log hazard ratio of a subject
     made of the topic alone against the average subject.
     `stability` is the share of refits on resampled subjects in which the topic comes back,
-    and `note` flags a topic that is unused or duplicates another.
+    and `note` flags a topic that is unused or duplicates another. `cause` picks a
+    `competing_value`, whose effects are given for the same topics in the same order.
     """
+    result = of_cause(result, cause)
     figures, base = result.figures, hazard_ratios.reference_topic(result, reference)
     table = hazard_ratios.coefficients(figures.coef, figures.coef_spread, prob)
     table |= hazard_ratios.topic_ratios(result, base, figures.coef, figures.coef_spread, prob)

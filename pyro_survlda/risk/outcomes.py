@@ -133,6 +133,11 @@ class Outcomes:
         return float(np.linalg.norm(self.by_cluster(influence)))
 
 
+def exchanged(causes: Any, cause: int) -> Any:
+    """An array or tensor of causes in which this one and the event have changed codes."""
+    return causes + (cause - 1) * (causes == 1) - (cause - 1) * (causes == cause)
+
+
 def read_numbers(
     name: str, values: ArrayLike, size: int | None = None, *, gaps: bool = False
 ) -> np.ndarray:

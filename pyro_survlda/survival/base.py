@@ -25,15 +25,20 @@ class SurvivalModel(ABC):
     Attributes
     ----------
     honours : which of "entry", "strata", "adjust_for" and "competing_value" the model can use.
-        The others are refused.
+        The others are refused, except that any model can be copied for each competing cause.
     resampled : False for intervals from the likelihood's curvature; True for a model with too
         many parameters for that, which is refitted on resampled subjects.
     most_strata : the limit, for a model with parameters per stratum.
     """
 
     honours: ClassVar[frozenset[str]] = frozenset({"adjust_for"})
-    resampled: ClassVar[bool] = False
+    resampled: bool = False
     most_strata: ClassVar[float] = 100
+
+    @property
+    def single(self) -> "SurvivalModel":
+        """The model that was chosen, whether or not it has been copied for each cause."""
+        return self
 
     def sample(self, layout: Layout) -> Sites:
         """Draw the global sites. `beta`, of event shape (topics,), must be one."""
@@ -98,6 +103,14 @@ class SurvivalModel(ABC):
         """(replicas, causes, subjects, times)."""
         hazard = self.cumulative_hazard(sites, weights, cohort, layout, times)
         return -(-hazard).expm1().unsqueeze(-3)
+
+    def jump_times(self, sites: Sites) -> Tensor:
+        """When the cumulative hazard jumps; never, if it is smooth."""
+        return sites["beta"].new_empty(0, dtype=torch.float64)
+
+    def by_cause(self, sites: Sites) -> list[Sites]:
+        """For each cause that has effects, `sites` with that cause's and the event's exchanged."""
+        return [sites]
 
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
         """Entries of `details_`, from one replica's sites, with the names of their dimensions."""

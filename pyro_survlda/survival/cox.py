@@ -101,6 +101,9 @@ class Cox(SurvivalModel):
             medians[rows] = pad(sites["baseline_time"][low:high], (0, 1), value=math.inf)[position]
         return medians
 
+    def jump_times(self, sites: Sites) -> Tensor:
+        return sites["baseline_time"]
+
     def baseline_variance(self, sites: Sites, cohort: Cohort, times: Tensor) -> Tensor:
         relative = sites["baseline_variance"] / sites["baseline_hazard"][0].square()
         return _read_steps(relative, sites, cohort, times)

@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 from pyro_survlda.arguments import positive_number, whole_number
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.errors import InputError, Option
+from pyro_survlda.risk.outcomes import exchanged
 from pyro_survlda.survival.base import SurvivalModel, within_follow_up
 from pyro_survlda.survival.network import run_network, sample_network
 from pyro_survlda.tensors import Cohort, FollowUp, Layout, Sites
@@ -106,14 +107,30 @@ class DeepHit(SurvivalModel):
         incidence = torch.einsum("rcin,rint->rcnt", entering, failed)
         return within_follow_up(incidence, cohort, layout, times)
 
+    def by_cause(self, sites: Sites) -> list[Sites]:
+        if "competing_beta" not in sites:
+            return [sites]
+        codes = torch.arange(sites["competing_beta"].shape[-2] + 1) + 1
+        found = []
+        for cause in codes.tolist():
+            order, own = exchanged(codes, cause) - 1, dict(sites)
+            for name in {"beta", "adjustment"} & set(sites):
+                rows = _coefficients(sites, name)[..., order, :]
+                own[name], own[f"competing_{name}"] = rows[..., :1, :], rows[..., None, 1:, :]
+            for name in "log_odds", "output_weights":
+                blocks = sites[name].unflatten(-2, (len(codes), -1))
+                own[name] = blocks[..., order, :, :].flatten(-3, -2)
+            found.append(own)
+        return found
+
     def _curves(self, sites: Sites, weights: Tensor, cohort: Cohort | None = None) -> Tensor:
         """(..., causes, shapes, subjects): how much of each of `_shapes` a subject's log odds have.
 
         Without a cohort, this is the topics' part alone.
         """
-        linear = _by_cause(sites, "beta") @ weights.mT
+        linear = _coefficients(sites, "beta") @ weights.mT
         if cohort is not None and cohort.adjusters is not None:
-            linear = linear + _by_cause(sites, "adjustment") @ cohort.adjusters.T.to(linear)
+            linear = linear + _coefficients(sites, "adjustment") @ cohort.adjusters.T.to(linear)
         bends = run_network(sites, weights).unflatten(-2, (-1, _N_SHAPES))
         return bends + pad(linear.unsqueeze(-2), (0, 0, 0, _N_SHAPES - 1))
 
@@ -171,7 +188,7 @@ class _Intervals:
         return _pick(values.flatten(-3, -2), self.cell)
 
 
-def _by_cause(sites: Sites, name: str) -> Tensor:
+def _coefficients(sites: Sites, name: str) -> Tensor:
     """(..., causes, terms): the event's coefficients above those of any competing events."""
     others = sites.get(f"competing_{name}")
     if others is None:

@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from pyro_survlda.errors import InputError
-from pyro_survlda.risk.outcomes import Outcomes
+from pyro_survlda.risk.outcomes import Outcomes, exchanged
 from pyro_survlda.risk.risk_sets import RiskSets, WeightedRiskSets
 from pyro_survlda.tensors.features import Features
 from pyro_survlda.tensors.follow_up import FollowUp, as_arrays
@@ -51,7 +51,7 @@ class Cohort:
     # Shared between copies that differ only in weights or documents.
     _shared: dict[str, Any] = field(default_factory=dict, repr=False)
     # Shared between copies that differ only in documents.
-    _weighted: dict[str, WeightedRiskSets] = field(default_factory=dict, repr=False)
+    _weighted: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_tensors(
@@ -157,6 +157,18 @@ class Cohort:
 
     def reweighted(self, weights: Tensor | None) -> "Cohort":
         return replace(self, weights=weights, _weighted={})
+
+    def of_cause(self, cause: int) -> "Cohort":
+        """The same subjects with this cause as the event, and risk sets to match."""
+        if cause == 1:
+            return self
+        key = f"cause {cause}"
+        return replace(
+            self,
+            follow_up=replace(self.outcomes, cause=exchanged(self.outcomes.cause, cause)),
+            _shared=self._shared.setdefault(key, {}),
+            _weighted=self._weighted.setdefault(key, {}),
+        )
 
     def reading(self, documents: range) -> "Cohort":
         """The same subjects, of whom only `documents` have their words read."""

@@ -21,7 +21,8 @@ from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results.file import container
 from pyro_survlda.results.inputs import Inputs
-from pyro_survlda.results.result import Result, TopicFigures
+from pyro_survlda.results.result import CauseFigures, Result, TopicFigures
+from pyro_survlda.survival.cause_specific import for_causes
 from pyro_survlda.tensors import Cohort, Features, Layout
 
 # These describe the machine that trained, not the model.
@@ -59,6 +60,7 @@ _RECORDS = {
         "share_dominant share_rest share_all agreement",
     ),
 }
+_CAUSE = _Section(CauseFigures, "coef coef_spread mean_risk n_events")
 _LAYOUT = _Section(
     Layout,
     "n_topics word_totals time_grid shortest_time alpha seeds follow_up_ends "
@@ -72,9 +74,14 @@ def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any
     if unfit := [name for name, value in result.extras.items() if not container.holds(value)]:
         raise InputError(f"extras must be plain values and arrays, which {unfit} are not.")
     guide, model = result.guide, result.model
-    parts = {"topics": model.topics, "survival": model.survival, "guide": guide.input.amortizer}
+    parts = {
+        "topics": model.topics,
+        "survival": model.survival.single,
+        "guide": guide.input.amortizer,
+    }
     state = _RESULT.write(result)
     state |= {key: section.write(getattr(result, key)) for key, section in _RECORDS.items()}
+    state["competing"] = [_CAUSE.write(cause) for cause in result.competing]
     state["inputs"] = result.inputs.state()
     state["guide"] = {
         "layout": _LAYOUT.write(model.layout),
@@ -105,10 +112,10 @@ def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dic
         parameters.setdefault(option, own.get(option, parts[option]))
 
     saved = state["guide"]
+    layout = _LAYOUT.read(saved["layout"])
+    survival = for_causes(parts["survival"], layout.n_causes)
     guide = SurvLDAGuide(
-        SurvLDAModel(
-            _LAYOUT.read(saved["layout"]), parts["topics"], parts["survival"], state["eta"]
-        ),
+        SurvLDAModel(layout, parts["topics"], survival, state["eta"]),
         _GUIDE_INPUT.read(saved["input"], amortizer=parts["guide"]),
         saved["values"],
         Penalty(saved["precision"]),
@@ -118,6 +125,7 @@ def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dic
     result = _RESULT.read(
         state,
         guide=guide,
+        competing=[_CAUSE.read(cause) for cause in state["competing"]],
         inputs=Inputs.from_state(state["inputs"]),
         history=state["history"].rename_axis("step"),
         **{key: section.read(state[key]) for key, section in _RECORDS.items()},
