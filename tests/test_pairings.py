@@ -87,13 +87,6 @@ def test_unsupervised_topics_get_their_survival_model_afterwards(plain, survival
     assert fit(plain, survival=survival, eta=0, n_steps=10).cv_concordance_ > 0.62
 
 
-@pytest.mark.parametrize("survival", sorted(set(SURVIVAL_MODELS) - {"deephit"}))
-def test_competing_events_are_refused_where_they_would_be_ignored(plain, survival):
-    outcome = {"event_value": 1, "competing_value": 0}
-    with pytest.raises(ValueError, match="cannot use competing_value.*deephit"):
-        fit(plain, outcome, survival=survival)
-
-
 def test_what_a_model_does_not_honour_is_refused(full):
     class Bare(Weibull):
         honours = frozenset()

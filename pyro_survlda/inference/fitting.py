@@ -36,7 +36,7 @@ def fit(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Fit:
     with isolated(problem.seed, problem.cohort.device):
         final, order = _in_rising_risk(cross_fit(problem, chosen.guide), problem)
     stability = measure_stability(problem, final.guide, workers)
-    concordance = chosen.concordance - optimism(trials, rule, problem.seed)
+    concordance = float(chosen.concordances[0]) - optimism(trials, rule, problem.seed)
     return Fit(trials, chosen, concordance, final, order, stability)
 
 

@@ -117,8 +117,9 @@ def _search_table(fit: Fit) -> pd.DataFrame:
     rows = [
         asdict(trial.setting)
         | {
-            "concordance": trial.concordance,
-            "concordance_se": float(np.linalg.norm(trial.influence)),
+            "concordance": trial.concordances[0],
+            "concordance_se": float(np.linalg.norm(trial.influences[0])),
+            **({"mean_concordance": trial.concordance} if len(trial.concordances) > 1 else {}),
             "log_likelihood": trial.log_likelihood,
             "word_gain": trial.word_gain,
             "n_steps": len(trial.history),

@@ -48,7 +48,7 @@ def test_an_unseen_stratum_has_a_risk_but_no_curve(cli, fit, saved, patients):
 
 def test_competing_events_add_the_incidence(cli, fit, saved, patients):
     path = saved(patients.assign(event=np.arange(120) % 3))
-    done = fit(path, "--survival", "deephit", "--event-value", 1, "--competing-value", 2)
+    done = fit(path, "--event-value", 1, "--competing-value", 2)
     found = cli("predict", done.folder, path, "--at", 200).table
     assert found["incidence_at_200"].between(0, 1 - found["survival_at_200"], "neither").all()
 

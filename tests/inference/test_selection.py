@@ -13,8 +13,8 @@ def trials(*rows, noise=0.0001):
             Setting(n_topics, eta, 1.0),
             None,
             np.empty(0),
-            concordance,
-            error,
+            np.array([concordance]),
+            error[None],
             0.0,
             np.array([gain]),
         )

@@ -88,13 +88,15 @@ def choose(trials: list[Trial], rule: Rule) -> Trial:
 
 
 def optimism(trials: list[Trial], rule: Rule, seed: int) -> float:
-    """How much of the chosen concordance is luck: a parametric bootstrap of the choice.
+    """How much of the event's concordance is luck: a parametric bootstrap of the choice.
 
     The folds share their training data, which doubles the variance of differences that are noise.
     """
     finalists = best_penalties(trials)
     scores = np.array([trial.concordance for trial in finalists])
-    root = np.linalg.qr(np.stack([trial.influence for trial in finalists], 1), mode="r")
-    luck = np.sqrt(2) * np.random.default_rng(seed).normal(size=(_N_SIMULATED, len(root))) @ root
-    luck -= luck.mean(0)
-    return float(np.mean([draw[rule(finalists, scores + draw)] for draw in luck]))
+    basis, root = np.linalg.qr(np.stack([trial.influence for trial in finalists], 1))
+    draws = np.sqrt(2) * np.random.default_rng(seed).normal(size=(_N_SIMULATED, len(root)))
+    draws -= draws.mean(0)
+    of_event = basis.T @ np.stack([trial.influences[0] for trial in finalists], 1)
+    chosen = [rule(finalists, scores + luck) for luck in draws @ root]
+    return float(np.mean((draws @ of_event)[np.arange(_N_SIMULATED), chosen]))

@@ -1,7 +1,8 @@
 """Training settings under cross-validation, and scoring them on the held-out folds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import fit_survival_afterwards
 from pyro_survlda.metrics.concordance import risk_influence
-from pyro_survlda.risk.outcomes import Outcomes
+from pyro_survlda.risk.outcomes import Outcomes, exchanged
 from pyro_survlda.tensors import Cohort, Sites
 
 _N_PROTOTYPES = 256
@@ -35,7 +36,9 @@ class Trial:
     ----------
     guide : a replica per row of `Problem.designs`.
     history : (steps, loss terms) of the last replica.
-    influence : of each scored subject or cluster on `concordance`; squares sum to its variance.
+    concordances : (causes,), the event's first. Settings are chosen by their mean, since the
+        topics must serve every cause.
+    influences : (causes, scored subjects or clusters); a row's squares sum to that one's variance.
     log_likelihood : of the held-out outcomes.
     word_gains : each of some held-out documents' nats over the background frequencies, divided
         by the mean document length.
@@ -44,10 +47,18 @@ class Trial:
     setting: Setting
     guide: SurvLDAGuide
     history: np.ndarray
-    concordance: float
-    influence: np.ndarray
+    concordances: np.ndarray
+    influences: np.ndarray
     log_likelihood: float
     word_gains: np.ndarray
+
+    @property
+    def concordance(self) -> float:
+        return float(self.concordances.mean())
+
+    @cached_property
+    def influence(self) -> np.ndarray:
+        return self.influences.mean(0)
 
     @property
     def word_gain(self) -> float:
@@ -88,14 +99,17 @@ def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
         outcomes = _held_out_outcomes(problem)
         trials = []
         for row, (setting, own) in enumerate(zip(settings, replicas, strict=True)):
-            concordance, influence = _concordance(outcomes, risks[row])
+            by_cause = [
+                _concordance(outcomes, cause, risk) for cause, risk in enumerate(risks[:, row], 1)
+            ]
+            concordances, influences = map(np.stack, zip(*by_cause, strict=True))
             trials.append(
                 Trial(
                     setting,
                     guide.replicas(own, eta[own], Penalty(precision[own])),
                     history[:, int(own[-1])],
-                    concordance,
-                    influence,
+                    concordances,
+                    influences,
                     float(fits[row].sum()),
                     gains[row] / max(1.0, float(problem.cohort.lengths.mean())),
                 )
@@ -104,13 +118,14 @@ def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
 
 
 def _score_fold(problem: Problem, guide: SurvLDAGuide, fold: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Risks, log-likelihood and word gains of one fold, a row per setting."""
+    """Each cause's risks, log-likelihood and word gains of one fold, a row per setting."""
     model, held_out, sites = guide.model, problem.scored[fold], guide.estimates()
     weights = guide.topic_weights(held_out)
     fit = model.survival.log_likelihood(sites, weights, held_out, model.layout)
     others = problem.scored[(fold + 1) % N_FOLDS]
     gains = _word_gains(guide, sites, held_out, weights, others if len(others) else held_out)
-    return model.survival.risk(sites, weights, held_out), fit[:, None], gains
+    risks = [model.survival.risk(own, weights, held_out) for own in model.survival.by_cause(sites)]
+    return torch.stack(risks), fit[:, None], gains
 
 
 def _word_gains(
@@ -137,7 +152,8 @@ def _held_out_outcomes(problem: Problem) -> Outcomes:
     return by_fold(problem.cohort, folds)[rows[folds[rows].argsort(kind="stable")]]
 
 
-def _concordance(outcomes: Outcomes, risk: np.ndarray) -> tuple[float, np.ndarray]:
+def _concordance(outcomes: Outcomes, cause: int, risk: np.ndarray) -> tuple[float, np.ndarray]:
+    outcomes = replace(outcomes, cause=exchanged(outcomes.cause, cause))
     with np.errstate(invalid="ignore", divide="ignore"):
         concordance, influence = risk_influence(outcomes, risk)
     # Without one comparable pair, nothing speaks for the model or against it.
