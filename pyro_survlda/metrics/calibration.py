@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from pyro_survlda.metrics.concordance import Influence
 from pyro_survlda.risk.cox import CoxDerivatives, fit_cox
 from pyro_survlda.risk.outcomes import Outcomes, read_numbers
-from pyro_survlda.tensors import FollowUp
+from pyro_survlda.risk.risk_sets import RiskSets
 
 
 def calibration_slope(
@@ -43,7 +43,9 @@ def slope_influence(outcomes: Outcomes, risk: np.ndarray) -> Influence:
         low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
         covariate = torch.from_numpy((risk[present, None] - middle) / (high - low))
         known = outcomes[present]
-        index = FollowUp.of(known).risk_sets(torch.from_numpy(known.strata))
+        index = RiskSets(
+            *map(torch.from_numpy, (known.time, known.event, known.start, known.strata))
+        )
         sets = index.weigh(torch.from_numpy(known.weights[:, None] / known.weights.mean()), "efron")
         slope, _, converged = fit_cox(covariate, sets)
         at = CoxDerivatives(covariate, sets, slope)

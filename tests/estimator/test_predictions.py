@@ -41,7 +41,10 @@ def test_any_rows_and_column_order_give_the_full_batchs_prediction(model, table,
 
 
 def test_curves_are_breslows_on_the_out_of_fold_weights(model, table):
-    times, risk = [2.0, 0.0, 0.3, 1e9], (model.oof_weights_ @ model.summary()["coef"]).to_numpy()
+    times, risk = (
+        [2.0, 0.0, 0.3, table["time"].max()],
+        (model.oof_weights_ @ model.summary()["coef"]).to_numpy(),
+    )
     baseline = breslow(table["time"].to_numpy(), table["event"].to_numpy() == 1, risk, times)
     expected = np.outer(baseline, np.exp(model.predict(table)))
     curves = model.predict_survival_function(table, times)

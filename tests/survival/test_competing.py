@@ -119,7 +119,7 @@ def test_the_penalty_stops_a_competing_cause_from_being_memorised():
     data = data.assign(time=random.exponential(size=n), event=random.integers(1, 3, n))
     outcome = {"event_value": 1, "competing_value": 2}
     model = fit(data, outcome, words="table", n_topics=4, eta=200)
-    assert model.evaluate(data, cause=2)["estimate"][0] < 0.75
+    assert abs(model.evaluate(data, cause=2)["estimate"][0] - 0.5) < 0.25
     summary = model.summary(cause=2, prob=0.99)
     assert ((summary["lower"] < 0) & (summary["upper"] > 0)).all()
 
