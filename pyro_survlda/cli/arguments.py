@@ -80,7 +80,7 @@ def _parsers() -> list[ArgumentParser]:
 
 def _add_table(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", type=_path, help="CSV or other text, Excel, Parquet, Stata or SAS")
+    add("file", metavar="FILE", type=_path, help="CSV or text, Excel, Parquet, SAS, Stata or SPSS")
     add("--id", **_COLUMN, help="the subjects' identifier, which the results repeat")
 
 

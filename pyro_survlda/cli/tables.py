@@ -34,7 +34,7 @@ def read_file(
         )
     except AbsentColumn as error:
         asker = wanted.get(str(error.column), "A column is absent")
-        raise AbsentColumn(f"{asker}: {path}: ", *error.parts) from None
+        raise AbsentColumn(f"{asker}: {path}", *error.parts[1:]) from None
     except InputError as error:
         raise (error if path == args.file else InputError(f"{path}: ", *error.parts)) from None
     if isinstance(table.index, pd.RangeIndex) or not table.index.is_unique:

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 GAPS = {"", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", r"\N", "'--"}
 GAPS |= {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 # What they write among numbers. Among labels, these can be levels.
-NUMBER_GAPS = GAPS | {".", "-", "--", "?", "None", "na"}
+NUMBER_GAPS = GAPS | {".", "--", "?", "None", "na"}
 _GAPS_IN_ANY_CASE = {"na", "n/a", "#n/a", "<na>", "nan", "null", "[not available]"}
 _MARK = re.compile(r"'?[-–—.?*_ ]+")
 _EXCUSE = re.compile(
     r"\[[a-z ]+\]|#[a-z/0]+[!?]|\.[a-z]|none|_?missing|unk(nown)?|blank(\(s\))?|pending"
-    r"|n\.?[ad]\.?|not .*",
+    r"|refused|do(n'?t| not) know|n\.?[ad]\.?|not (?!at all).*",
     re.IGNORECASE,
 )
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}

@@ -10,7 +10,6 @@ from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from pyro_survlda.data.cells.gaps import NUMBER_GAPS
 from pyro_survlda.data.cells.numbers import only_mark, spread
@@ -19,10 +18,10 @@ from pyro_survlda.data.files.header import HEAD_ROWS, Row, find_header, header_n
 from pyro_survlda.data.files.limits import LIMITS, check_limit, check_shape
 from pyro_survlda.data.files.request import Request
 from pyro_survlda.data.files.rows import is_note, report_left_out, require_rows, subjects
+from pyro_survlda.data.files.source import text_encoding
 from pyro_survlda.errors import InputError, Option
 
 ROW_NAMES = "\0row names"  # no file has this name, since NULs are removed
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;|,"
 _WORD = re.compile(r"[^-+0-9.,eE\n]")
 _SPACED_NUMBER = re.compile(r" -?[0-9]")
@@ -73,11 +72,7 @@ def read_delimited(data: bytes, request: Request) -> pd.DataFrame:
 
 
 def _lines(data: bytes, encoding: str | None) -> list[str]:
-    if encoding is None:
-        # The library's own ranking garbles 3% of short UTF-8 tables, so the order is ours.
-        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"))
-        fitting = {name for match in matches for name in match.could_be_from_charset}
-        encoding = min(fitting, key=_ENCODINGS.index, default="utf_8")
+    encoding = encoding or text_encoding(data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
@@ -101,12 +96,13 @@ def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
 def _find_separator(lines: list[str]) -> str:
     """Pick the separator that cuts the most of the first rows into equally many fields."""
     head = [*islice((line.strip(" ") for line in lines if line.strip()), HEAD_ROWS)]
-    head = [line for line in head if not line.startswith("#")] or head
     for mark in _SEPARATORS:
         check_limit("columns", min((line.count(mark) for line in head), default=0))
     fits = {}
     for mark in _SEPARATORS + " ":
         rows = [*_split(head, mark)] if any(mark in line for line in head) else []
+        # Only the parser knows whether a line with a "#" is a comment, or goes on a quoted note.
+        rows = [row for row in rows if not row[0].startswith("#")] or rows
         count, width = _usual_width(rows)
         # A row that spans lines counts once, so the score is the share of rows that fit.
         fits[mark] = (count / max(1, len(rows)), width)
@@ -117,7 +113,7 @@ def _find_separator(lines: list[str]) -> str:
     if fits[" "][0] > 0.6 and _SPACED_NUMBER.search("\n".join(head)):
         return " "
     # A tab leaves the rows of a one-column file whole.
-    return best if sum(best in line for line in head) > 1 else "\t"
+    return best if sum(best in line for line in head if line[0] != "#") > 1 else "\t"
 
 
 def _read_header(lines: list[str], separator: str, wanted: Sequence[str]) -> tuple[list[str], int]:

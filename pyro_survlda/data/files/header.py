@@ -15,7 +15,7 @@ Row = list[str]
 
 
 class AbsentColumn(InputError):
-    """A file lacks `column`, which was asked for."""
+    """A file lacks `column`, which was asked for. The first of its `parts` names the place."""
 
 
 def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> int:

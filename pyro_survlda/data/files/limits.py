@@ -2,13 +2,15 @@
 
 from pyro_survlda.errors import InputError
 
+# Set to fit in 6 GB of memory: a CSV at the limit of rows took 4.0 GB, and of cells 4.9 GB.
 LIMITS = {
-    "bytes": 8_000_000_000,
+    "bytes": 1_000_000_000,
+    "bytes of text": 500_000_000,
     "bytes in one line": 16_000_000,
-    "rows": 20_000_000,
+    "rows": 10_000_000,
     "columns": 200_000,
-    "cells": 2_000_000_000,
-    "cells in one sheet": 100_000_000,
+    "cells": 200_000_000,
+    "cells in one sheet": 20_000_000,
 }
 
 

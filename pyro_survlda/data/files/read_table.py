@@ -30,15 +30,15 @@ def read_table(
     Parameters
     ----------
     path : path
-        A local text, Excel, Parquet, Stata or SAS file, which may be packed as gz, bz2, xz or
-        zip. The extension tells the format; any unknown one means text.
+        A local text, Excel, Parquet, SAS, Stata or SPSS file, which may be packed as gz, bz2, xz
+        or zip. The extension tells the format; any unknown one means text.
     columns : sequence of str
         Names that must be there. They help to find the header, match whatever their case and
         spacing, and come back spelled as given here. All other columns are returned too.
     text_columns : sequence of str
         Like `columns`, but the cells of a text file or sheet stay as typed: for identifiers.
     sheet : str or int, optional
-        A workbook's sheet, by name or by position from 0. The default is the first.
+        A workbook's sheet, by name or by position from 0. The default is the first visible one.
     encoding : str, optional
         Needed for text that is not UTF-8, UTF-16 or Windows-1252.
     separator : str, optional
@@ -64,16 +64,16 @@ def read_table(
     data, kind = load(path)
     if sheet is not None and kind != "workbook":
         raise InputError(f"{path.name} is not a workbook, so it has no sheet {sheet!r}.")
-    if kind == "text":
-        frame = read_delimited(data, request)
-        row_names = frame.pop(ROW_NAMES).to_numpy() if ROW_NAMES in frame else range(len(frame))
-        return frame.set_axis(row_names)
     try:
-        frame = (
-            read_workbook(data, request) if kind == "workbook" else read_typed(data, kind, request)
-        )
-    except InputError:
+        if kind == "text":
+            frame = read_delimited(data, request)
+        elif kind == "workbook":
+            frame = read_workbook(data, request)
+        else:
+            frame = read_typed(data, kind, request)
+    except (InputError, MemoryError, Warning):
         raise
     except Exception as error:  # damaged files raise errors of every class
         raise InputError(f"Cannot read {path.name} as a {kind} file: {error}") from error
-    return frame.reset_index(drop=True)
+    frame.index = frame.pop(ROW_NAMES).to_numpy() if ROW_NAMES in frame else range(len(frame))
+    return frame

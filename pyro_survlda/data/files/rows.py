@@ -28,11 +28,11 @@ _SUMMARY = re.compile(
 )
 
 
-def report_left_out(lines: Sequence[int], what: str) -> None:
+def report_left_out(lines: Sequence[int], what: str, unit: str = "line") -> None:
     """Warn that these lines are not read as subjects."""
     if len(lines):
         shown = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
-        warn(f"Left out line {shown}: {what}.")
+        warn(f"Left out {unit} {shown}: {what}.")
 
 
 def is_note(row: Row, *, after_gap: bool) -> bool:
@@ -60,7 +60,9 @@ def subjects(frame: pd.DataFrame, request: Request, marks: set[str]) -> pd.DataF
     frame = convert_columns(frame, request, marks)
     if len(frame) > 3 and _ends_with_sums(frame):
         frame = _leave_out(frame, frame.index[-1:], "the sums of the columns")
-    return frame.drop(columns=[n for n in frame if n.startswith(UNNAMED) and frame[n].isna().all()])
+    for name in [n for n in frame if n.startswith(UNNAMED) and frame[n].isna().all()]:
+        del frame[name]  # in place, since a copy of a large table would set the peak of memory
+    return frame
 
 
 def _leave_out(frame: pd.DataFrame, lines: pd.Index, what: str) -> pd.DataFrame:
@@ -103,7 +105,7 @@ def _starts_with_units(frame: pd.DataFrame) -> bool:
     words = [
         (cell, frame.iloc[1:HEAD_ROWS, position])
         for position, cell in enumerate(first)
-        if not is_no_value(cell)
+        if not is_no_value(cell.strip("[]"))
     ]
     # A word that comes again below is a level, and the row is a subject's.
     if any(cell in _texts(below) for cell, below in words):

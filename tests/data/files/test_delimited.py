@@ -71,6 +71,8 @@ FORMS = {
     "commented header": "# " + CLEAN,
     "groups": "Who,Outcome,Outcome,Baseline,Baseline\n" + CLEAN,
     "units": HEADER + ",days,,years,\n" + BODY,
+    "units in brackets": HEADER + ",[days],,[years],\n" + BODY,
+    "dashes for units": HEADER + ",-,-,-,\n" + BODY,
     "repeated header": CLEAN.replace("013", HEADER + "013"),
     "empty rows": CLEAN.replace("013", "\n  \n,,,,\n013") + ",,,,\n",
     "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
@@ -212,6 +214,13 @@ def test_one_column_of_prose(read):
     assert read("\n".join(["note", *notes]))["note"].tolist() == notes
 
 
+@pytest.mark.parametrize("note", ["a; b; c\nd; e; f\n# g, h", "# first, then\n#2|3|4\n\n## x"])
+@pytest.mark.parametrize("columns", [["note", "time"], ["time", "note"]])
+def test_a_hash_in_a_quoted_note_is_text(read, note, columns):
+    frame = pd.DataFrame({"time": range(30), "note": note})[columns]
+    pd.testing.assert_frame_equal(read("# Ward 3\n" + frame.to_csv(index=False)), frame)
+
+
 def test_left_out_rows_are_reported(read):
     with pytest.warns(UserWarning, match="Left out line 6"):
         read(FORMS["unlabelled sums"])
@@ -231,7 +240,9 @@ def test_a_cell_outside_the_sample_is_still_judged(read):
     assert set(read("time;event\n" + "\n".join(rows))["time"]) == {"5", "<3"}
 
 
-@pytest.mark.parametrize("unit", ["bytes", "bytes in one line", "rows", "columns", "cells"])
+@pytest.mark.parametrize(
+    "unit", ["bytes", "bytes of text", "bytes in one line", "rows", "columns", "cells"]
+)
 def test_limits(read, monkeypatch, unit):
     monkeypatch.setitem(limits.LIMITS, unit, 3)
     with pytest.raises(ValueError, match=f"limit of 3 {unit}"):

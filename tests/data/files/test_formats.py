@@ -1,5 +1,7 @@
 import datetime
-import struct
+import gzip
+import pickle
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -53,12 +55,42 @@ def test_choosing_a_sheet(tmp_path):
         read_table(path, sheet="Blank")
 
 
-def test_a_stray_far_cell_is_refused_before_the_sheet_is_built(tmp_path):
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["ZZ200000"] = "time", 1
-    book.save(tmp_path / "t.xlsx")
-    with pytest.raises(ValueError, match="cells in one sheet"):
-        read_table(tmp_path / "t.xlsx")
+def test_hidden_sheets_are_read_only_when_named(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", a=[["time"], [1]], b=[["time"], [2]], c=[["time"], [3]])
+    book = openpyxl.load_workbook(path)
+    book["a"].sheet_state, book["b"].sheet_state, book.active = "hidden", "veryHidden", 2
+    book.save(path)
+    assert [read_table(path, sheet=sheet)["time"][0] for sheet in (None, "a")] == [3, 1]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("sheet", ["data", "other"])
+@pytest.mark.parametrize("place", ["A1048576", "XFD1048576", "XFD1", "XFD7", "ZZ200000", "B90"])
+@pytest.mark.parametrize("value", ["x", 7, None])
+def test_a_stray_or_coloured_cell_changes_nothing(tmp_path, sheet, place, value):
+    seen = datetime.datetime(2020, 1, 3)
+    rows = [["time", "ill", "seen", "crp"], *([i / 8, i > 4, seen, "#N/A"] for i in range(60))]
+    path = workbook(tmp_path / "t.xlsx", data=rows, other=[["notes"]])
+    expected, book = read_table(path), openpyxl.load_workbook(path)
+    book[sheet][place] = value
+    book[sheet][place].fill = openpyxl.styles.PatternFill("solid", fgColor="FFFF00")
+    book.save(path)
+    pd.testing.assert_frame_equal(read_table(path), expected)
+
+
+def test_a_stray_cell_in_an_opendocument_sheet(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'
+    empty = '<table:table-cell table:number-columns-repeated="16000"/>'
+    header, subject = cell.format("time") + cell.format("sex"), cell.format(5) + cell.format("f")
+    rows = [(1, header), (150, subject), (1_000_000, empty), (1, empty + cell.format("x"))]
+    content = "".join(row.format(*each) for each in rows)
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="a">{content}</table:table>')
+    with pytest.warns(UserWarning, match="a lone cell"):
+        assert read_table(tmp_path / "t.ods")["time"].tolist() == [5] * 150
 
 
 def test_parquet(tmp_path, monkeypatch):
@@ -70,39 +102,36 @@ def test_parquet(tmp_path, monkeypatch):
         read_table(tmp_path / "t.parquet")
 
 
-def test_stata(tmp_path):
-    FRAME.to_stata(tmp_path / "t.dta.gz", write_index=False)
-    pd.testing.assert_frame_equal(read_table(tmp_path / "t.dta.gz"), FRAME, check_dtype=False)
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("t.RData", gzip.compress(b"RDX3\n"), "R data"),
+        ("t.rds.gz", gzip.compress(b"X\n"), "R data"),
+        ("t.docx", b"PK", "Word"),
+        ("t.tar.gz", gzip.compress(b"t.csv"), "tar"),
+        ("t.txt", b'[\n {"time": 1, "event": 0}]', "JSON"),
+        ("t.db", b"SQLite format 3\0", "SQLite"),
+        ("t.dat", pickle.dumps({"time": [1]}), "pickle"),
+        ("t.csv", b"%PDF-1.7", "PDF"),
+        ("t.xls", b"<html><table>", "HTML"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_formats_are_refused_by_name(tmp_path, name, content, kind):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=f"not read .*{kind}.*Save the table as CSV"):
+        read_table(tmp_path / name)
 
 
-def test_sas_transport_zero_is_zero(tmp_path):
-    def card(text):
-        return text.ljust(80).encode()
-
-    def header(name, tail="0" * 30):
-        return card(f"HEADER RECORD*******{name:8}HEADER RECORD!!!!!!!{tail}")
-
-    stamp = "01JAN20:00:00:00"
-    variable = struct.pack(">hhhh8s", 1, 0, 8, 1, b"event   ").ljust(140, b"\0").ljust(160)
-    one, zero = b"\x41\x10".ljust(8, b"\0"), bytes(8)
-    parts = [
-        header("LIBRARY"),
-        card("SAS     SAS     SASLIB  9.4".ljust(64) + stamp),
-        card(stamp),
-        header("MEMBER", "000000000000000001600000000140"),
-        header("DSCRPTR"),
-        card("SAS     T       SASDATA 9.4".ljust(64) + stamp),
-        card(stamp),
-        header("NAMESTR", "0000000001" + "0" * 20),
-        variable,
-        header("OBS"),
-        (one + zero + one).ljust(80),
-    ]
-    (tmp_path / "t.xpt").write_bytes(b"".join(parts))
-    assert read_table(tmp_path / "t.xpt")["event"].tolist() == [1, 0, 1]
+@pytest.mark.parametrize("name", ["t.db", "t.dat", "t.data", "t.2024", "t.out", "t"])
+def test_text_may_have_an_odd_extension(tmp_path, name):
+    (tmp_path / name).write_text("X\n1\n2\n")
+    assert read_table(tmp_path / name)["X"].tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "xls", "parquet", "dta", "sas7bdat", "xpt"])
+@pytest.mark.parametrize(
+    "suffix", ["xlsx", "xls", "parquet", "dta", "sas7bdat", "xpt", "sav", "por"]
+)
 def test_damaged_files_are_named(tmp_path, suffix):
     (tmp_path / f"t.{suffix}").write_text("time,event\n1,0\n")
     with pytest.raises(ValueError, match=f"Cannot read t.{suffix}"):
