@@ -32,6 +32,7 @@ from pyro_survlda.data.words.columns import (
     gaps_are_common,
     require_finite,
 )
+from pyro_survlda.data.words.tokens import count_words
 from pyro_survlda.errors import InputError, Option, warn
 
 _ID_NAME = re.compile(
@@ -228,7 +229,7 @@ def _is_dressed(cell: str) -> bool:
 
 def _is_prose(label: Hashable, levels: Levels) -> bool:
     """Long cells are prose; so are short phrases that seldom repeat."""
-    lengths = [len(re.findall(r"[^\W\d_]\S*", key)) for key in levels.keys[:200]]
+    lengths = [*map(count_words, levels.keys[:200])]
     seldom_repeat = len(levels.keys) > max(5, 0.3 * levels.counts.sum())
     # A short list of answers may well have a few wordy ones.
     n_words = np.mean(lengths) if seldom_repeat or len(lengths) > 20 else min(lengths)

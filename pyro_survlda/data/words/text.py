@@ -10,12 +10,11 @@ from scipy import sparse
 
 from pyro_survlda.data.cells.levels import min_subjects
 from pyro_survlda.data.labels import load_label, quote, save_label
+from pyro_survlda.data.words import tokens
 from pyro_survlda.data.words.counts import inverse_document_frequency
 from pyro_survlda.errors import InputError, Option
 
 MAX_TERMS = 2000
-_NEGATIONS = {"no", "not", "nor", "never", "neither", "none", "nothing", "cannot", "without"}
-_TOKEN = r"(?u)\b[^\W\d_]\w+\b"  # starts with a letter, so dates and record numbers are no terms
 
 
 @dataclass
@@ -50,7 +49,16 @@ class TextColumn:
         return _as_counts(self.vectorizer.transform(_documents(column)))
 
     def state(self) -> dict[str, Any]:
-        """The vectoriser's plain parameters and its terms."""
+        """The terms, and the plain parameters of a vectoriser that is not the default one."""
+        is_default = getattr(self.vectorizer, "analyzer", None) is tokens.terms
+        return {
+            "label": save_label(self.label),
+            "parameters": None if is_default else self._plain_parameters(),
+            "terms": self.terms,
+            "idf": self.idf,
+        }
+
+    def _plain_parameters(self) -> dict[str, Any]:
         from sklearn.feature_extraction.text import CountVectorizer
 
         parameters = self.vectorizer.get_params()
@@ -64,22 +72,17 @@ class TextColumn:
             )
         if not isinstance(parameters["stop_words"], str | None):
             parameters["stop_words"] = tuple(sorted(parameters["stop_words"]))
-        return {
-            "label": save_label(self.label),
-            "parameters": {name: save_label(value) for name, value in parameters.items()},
-            "terms": self.terms,
-            "idf": self.idf,
-        }
+        return {name: save_label(value) for name, value in parameters.items()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `state`."""
         from sklearn.feature_extraction.text import CountVectorizer
 
-        parameters = state["parameters"] | {
-            "ngram_range": tuple(state["parameters"]["ngram_range"]),
-            "input": "content",  # whatever the file says, cells are never opened as paths
-        }
+        parameters: dict[str, Any] = {"analyzer": tokens.terms}
+        if saved := state["parameters"]:
+            # Whatever the file says, cells are never opened as paths.
+            parameters = saved | {"ngram_range": tuple(saved["ngram_range"]), "input": "content"}
         vectorizer = CountVectorizer(**parameters, vocabulary=state["terms"])
         idf = np.asarray(state["idf"], dtype=np.float32)
         return cls(load_label(state["label"]), vectorizer, state["terms"], idf)
@@ -96,14 +99,10 @@ def _as_counts(matrix: Any) -> sparse.csr_matrix:
 
 
 def _default_vectorizer(n_documents: int) -> Any:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+    from sklearn.feature_extraction.text import CountVectorizer
 
-    return CountVectorizer(
-        stop_words=sorted(ENGLISH_STOP_WORDS - _NEGATIONS),
-        token_pattern=_TOKEN,
-        min_df=min_subjects(n_documents),
-        max_features=MAX_TERMS,
-    )
+    least = min_subjects(n_documents)
+    return CountVectorizer(analyzer=tokens.terms, min_df=least, max_features=MAX_TERMS)
 
 
 def _counter(template: Any) -> Any:

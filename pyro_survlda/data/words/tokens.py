@@ -1,0 +1,56 @@
+"""Cutting a note into terms, in any script."""
+
+import re
+import unicodedata
+from functools import cache
+
+_NEGATIONS = {"no", "not", "nor", "never", "neither", "none", "nothing", "nobody", "without"}
+_CONTRACTION = re.compile(
+    r"\b(?:(?:ca|wo|sha|ai|(do|does|did|is|are|was|were|ha[sd]|have|[cw]ould|should|must|need"
+    r"|might))n'?t|cannot)\b"
+)
+# Apostrophes become one, and invisible joiners and soft hyphens go.
+_PLAIN = str.maketrans("’‘ʼ´`′＇", "'" * 7, "\xad\u200c\u200d\u2060\ufeff")
+# Scripts written without spaces: Han; then kana, Thai, Lao, Myanmar and Khmer.
+_HAN = "々\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003ffff"
+_SPELLED = "\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_UNSPACED_LETTER = rf"(?=[^\W\d])[{_HAN}{_SPELLED}]"
+
+
+def terms(note: str) -> list[str]:
+    """The note's words but for English stop words; in scripts without spaces, pairs of letters.
+
+    ``can't`` gives ``not``. A term starts with a letter, so dates and record numbers are none.
+    """
+    letter, unspaced, word, stop_words = _rules()
+
+    def pairs(run: re.Match[str]) -> str:
+        letters = letter.findall(run[0])
+        return f" {' '.join(map(str.__add__, letters, letters[1:] or ['']))} "
+
+    if note.isascii():
+        note = note.replace("`", "'").lower()
+    else:
+        note = unicodedata.normalize("NFKC", note.translate(_PLAIN)).replace("İ", "i").lower()
+        note = unspaced.sub(pairs, note)
+    words = word.findall(_CONTRACTION.sub(r"\1 not", note))
+    # One letter alone is a word only from the Han characters on, which takes in Korean.
+    return [w for w in words if w[0].isalpha() and (w[1:] or w >= "\u3400") and w not in stop_words]
+
+
+def count_words(cell: str) -> float:
+    """About how many words a cell has: one per two Han characters, or four other unspaced ones."""
+    spaced, n_han = re.subn(f"[{_HAN}]", " ", cell)
+    spaced, n_spelled = re.subn(_UNSPACED_LETTER, " ", spaced)
+    return len(re.findall(r"[^\W\d_]\S*", spaced)) + n_han / 2 + n_spelled / 4
+
+
+@cache
+def _rules() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str], frozenset[str]]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    # The re module has no class for combining marks, and its \w leaves them out.
+    marks = "".join(c for c in map(chr, range(2**16)) if unicodedata.category(c)[0] == "M")
+    letter = f"{_UNSPACED_LETTER}[{marks}]*"
+    run, word = re.compile(f"(?:{letter})+"), re.compile(rf"\w[\w{marks}]*")
+    return re.compile(letter), run, word, ENGLISH_STOP_WORDS - _NEGATIONS
