@@ -24,7 +24,7 @@ from pyro_survlda.data.cells.levels import (
 )
 from pyro_survlda.data.column_use import Use
 from pyro_survlda.data.labels import load_label, quote, save_label
-from pyro_survlda.data.words.bins import Bins, count_cuts_below, learn_knots
+from pyro_survlda.data.words.bins import FEW_VALUES, Bins, count_cuts_below, learn_knots
 from pyro_survlda.errors import InputError
 
 UNKNOWN = -np.inf
@@ -134,18 +134,31 @@ class NumericColumn(TableColumn):
         n_odd = 0
         if low < self.plausible[0] or high > self.plausible[1]:
             n_odd = int(np.sum((values < self.plausible[0]) | (values > self.plausible[1])))
+        sample = values[:: len(values) // 500 + 1]
         if low < first or high > last:
             # Other units move most values past the outer knots, which a sample shows.
-            sample = values[:: len(values) // 500 + 1]
             n_outside = np.count_nonzero((sample < first) | (sample > last))
             if n_outside >= 5 and n_outside > np.count_nonzero(sample == sample) / 2:
                 n_odd = int(np.sum((values < first) | (values > last)))
+        if not n_odd and self._has_shrunk(sample):
+            first = self.knots[1]
+            n_odd = int(np.sum(values < first))
         if n_odd:
             notes.append(
                 f"Column {self.label!r} has {n_odd} of {len(values)} values outside the training "
                 f"range (mostly {first:.4g} to {last:.4g}); check its units."
             )
         return False
+
+    def _has_shrunk(self, sample: np.ndarray) -> bool:
+        """Whether nine in ten positive values lie far below the first inner knot.
+
+        A few zeros in training take the outer knot to 0, which shrunken values never pass. A
+        subgroup of the lowest subjects reaches up to the inner knot, and so is not flagged.
+        """
+        positive = sample[sample > 0]
+        small = positive[positive < self.knots[1] / 1.5]
+        return len(small) > 0.9 * len(positive) and len(np.unique(small)) > FEW_VALUES
 
     def groups(self, values: np.ndarray) -> np.ndarray:
         cuts = sorted({*self.knots[1:], *self.bins.cuts})

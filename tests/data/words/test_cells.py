@@ -61,3 +61,12 @@ def test_every_spelling_of_dates_is_left_out(encode, tmp_path, spelling):
     days = pd.date_range("2020-01-01", periods=12, freq="40D").strftime(spelling)
     for table in as_frame_and_file(days, tmp_path):
         assert "date" in encode(table).columns.loc["x", "reason"]
+
+
+def test_shrunken_units_are_noticed_but_a_low_subgroup_is_not(encode, rng):
+    pressure = np.where(rng.random(2000) < 0.02, 0, rng.normal(85, 20, 2000).round())
+    X = pd.DataFrame({"pressure": pressure})
+    encoder = encode(X[:1000])
+    assert len(encoder.read(X[1000:].nsmallest(80, "pressure"))) == 80
+    with pytest.warns(UserWarning, match="'pressure'.*units"):
+        encoder.read(X[1000:] / 7.5)
