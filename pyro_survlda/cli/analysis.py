@@ -61,9 +61,10 @@ class Analysis:
         write_csv(model.summary(), topics, "utf-8-sig")
         outcomes = model.training_outcomes_[["time", "event"]].astype({"event": int})
         rows = pd.concat([outcomes, model.oof_risk_, model.oof_weights_], axis=1)
-        write_csv(identified(rows, self.table, self.id_col), subjects)
         model.save(model_file, extras=self._for_predict(model))
         write_json(self._summary(model), summary)
+        # Last, so that a kill during the slow steps leaves no subject's row on the disk.
+        write_csv(identified(rows, self.table, self.id_col), subjects)
 
     def _for_predict(self, model: "SurvLDA") -> dict[str, Any]:
         uses = model.columns_["use"]

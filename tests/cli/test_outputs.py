@@ -2,9 +2,12 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from pyro_survlda.atomic import atomic_path
+from pyro_survlda.cli.outputs import Destination
 from pyro_survlda.survival import SURVIVAL_MODELS
 from pyro_survlda.topics import TOPIC_MODELS
 
@@ -50,7 +53,57 @@ def test_predict_never_writes_over_its_inputs(cli, fitted, saved, patients, tmp_
     assert out.read_text() == cli("predict", model, path).out
 
 
-# The real command, but for a pause once all files except the last have been staged.
+def write_three(folder, overwrite=True, meanwhile=lambda: None):
+    with Destination(folder, ["a.csv", "b.csv", "c.csv"], overwrite).staged() as scratch:
+        for name in "abc":
+            (scratch / f"{name}.csv").write_text("new")
+        meanwhile()
+
+
+@pytest.mark.parametrize("locked", ["a.csv", "b.csv", "c.csv"])
+@pytest.mark.parametrize("earlier", ["abc", "bc"])
+def test_a_locked_file_loses_neither_result(tmp_path, monkeypatch, earlier, locked):
+    def replace(source, target):
+        if target == tmp_path / locked:
+            raise PermissionError(13, "Permission denied")
+        os.replace(source, target)
+
+    for name in earlier:
+        (tmp_path / f"{name}.csv").write_text("old")
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(ValueError, match=f"Cannot replace .*{locked}") as refusal:
+        write_three(tmp_path)
+    [kept] = filter(Path.is_dir, tmp_path.iterdir())
+    assert str(kept) in str(refusal.value)
+    assert contents(kept) == {f"{name}.csv": b"new" for name in "abc"}
+    assert {p.stem: p.read_text() for p in tmp_path.glob("*.csv")} == dict.fromkeys(earlier, "old")
+
+
+def test_a_run_that_finishes_second_keeps_its_result_aside(tmp_path):
+    with pytest.raises(ValueError, match="b.csv exists.*new results are in"):
+        write_three(tmp_path, False, (tmp_path / "b.csv").touch)
+    assert len([*tmp_path.glob("new-results-*/*.csv")]) == 3
+
+
+def test_the_next_run_removes_what_a_kill_left(tmp_path):
+    killed = Destination(tmp_path, ["a.csv"], True).staged()
+    (killed.__enter__() / "a.csv").write_text("a subject's row")
+    assert not [*tmp_path.glob(".*")]
+    write_three(tmp_path)
+    assert contents(tmp_path).keys() == {"a.csv", "b.csv", "c.csv"}
+
+
+def test_nothing_is_written_in_a_private_folder(tmp_path):
+    """On Windows, a file keeps the permissions of the folder that it was made in."""
+    (tmp_path / "plain").mkdir()
+    with Destination(tmp_path, ["a.csv"], True).staged() as scratch:
+        assert scratch.stat().st_mode == (tmp_path / "plain").stat().st_mode
+        with atomic_path(scratch / "a.csv") as path:
+            assert path.parent == scratch
+            path.touch()
+
+
+# The real command, but for a pause once the slow files have been staged.
 PAUSING = """
 import sys, time
 from pyro_survlda import SurvLDA
@@ -74,7 +127,8 @@ def test_signals_leave_the_earlier_result_and_nothing_else(saved, patients, tmp_
     ) as process:
         for number in (signal.SIGINT, signal.SIGTERM):
             assert "staged\n" in process.stdout
-            assert len(list(tmp_path.glob(".partial-*/*"))) == 4
+            staged = {path.name for path in tmp_path.glob("*unfinished*/*")}
+            assert staged == FILES - {"summary.json", "subjects.csv"}
             process.send_signal(number)
         out, err = process.communicate()
     assert out.strip() == "[130, 143]" and "Traceback" not in err
