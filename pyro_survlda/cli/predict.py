@@ -99,6 +99,9 @@ def _predictions(
         curves["survival"] = model.predict_survival_function(table, times).to_numpy().T
     if times and model.extras_.get("has_competing_events"):
         curves["incidence"] = model.predict_cumulative_incidence(table, times).to_numpy().T
+    if times and (unknown := np.isnan(curves["survival"]).any(axis=0)).any():
+        first = min(np.array(times)[unknown])
+        warn(f"Cells are empty where a time, such as {first:g}, is past the end of follow-up.")
     at_times = {
         f"{name}_at_{time:.15g}": values[:, position]
         for position, time in enumerate(times)

@@ -87,6 +87,7 @@ class Inputs:
     words: WordEncoder
     covariates: dict[str, Covariates]
     strata: Strata | None
+    censored_values: tuple[str, ...]
     event_code: int = 1  # of the cause that is read as the event
 
     @classmethod
@@ -120,7 +121,7 @@ class Inputs:
             if as_list(options[option])
         }
         strata = Strata(options["strata"]).fit(table) if as_list(options["strata"]) else None
-        inputs = cls(spec, words, covariates, strata)
+        inputs = cls(spec, words, covariates, strata, outcomes.censored_values)
         return inputs, Subjects(documents, inputs._terms(table)), outcomes
 
     def training_cohort(
@@ -161,6 +162,7 @@ class Inputs:
             "words": self.words.state(),
             "covariates": {name: part.state() for name, part in self.covariates.items()},
             "strata": self.strata and self.strata.state(),
+            "censored_values": list(self.censored_values),
         }
 
     @classmethod
@@ -170,6 +172,7 @@ class Inputs:
             WordEncoder.from_state(state["words"]),
             {name: Covariates.from_state(part) for name, part in state["covariates"].items()},
             state["strata"] and Strata.from_state(state["strata"]),
+            tuple(state["censored_values"]),
         )
 
     def _terms(self, X: Any) -> dict[str, Tensor]:

@@ -9,8 +9,8 @@ import torch
 
 from pyro_survlda import metrics
 from pyro_survlda.arguments import normal_quantile
-from pyro_survlda.data.labels import select_columns
-from pyro_survlda.errors import InputError
+from pyro_survlda.data.labels import quote, select_columns
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.results.causes import of_cause, position_of
 from pyro_survlda.results.inputs import Subjects
 from pyro_survlda.results.limits import require_room_for_result
@@ -78,6 +78,16 @@ def predict_cumulative_incidence(
 
     `cause` is the event's value or one of the `competing_value`s given to `fit`; None is the event.
     """
+    others = result.inputs.censored_values
+    if len(others) > 1 and result.inputs.spec.competing_value is None:
+        raise InputError(
+            f"The fit counted {quote(others)} as censored. If one of them rules the event out, as "
+            "a death from another cause does, 1 - survival overstates its probability. Refit with ",
+            Option("competing_value"),
+            " naming those that do, or with ",
+            Option("competing_value", []),
+            " if none does.",
+        )
     return _incidence(result, result.inputs.read(X), times, position_of(result, cause))
 
 

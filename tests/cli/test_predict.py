@@ -51,6 +51,9 @@ def test_competing_events_add_the_incidence(cli, fit, saved, patients):
     done = fit(path, "--event-value", 1, "--competing-value", 2)
     found = cli("predict", done.folder, path, "--at", 200).table
     assert found["incidence_at_200"].between(0, 1 - found["survival_at_200"], "neither").all()
+    late = cli("predict", done.folder, path, "--at", 1e6)
+    assert late.table.filter(like="_at_").isna().all(axis=None)
+    assert "past the end of follow-up" in late.err
 
 
 def test_a_model_saved_from_python(cli, saved, patients, tmp_path):

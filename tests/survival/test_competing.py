@@ -124,6 +124,23 @@ def test_the_penalty_stops_a_competing_cause_from_being_memorised():
     assert ((summary["lower"] < 0) & (summary["upper"] > 0)).all()
 
 
+def test_incidence_waits_to_be_told_which_other_values_compete(planted, tmp_path):
+    data, options = planted[0][:150], {"exclude": "age", "n_steps": 5}
+    fit(data, {"event_value": "relapse"}, **options).save(tmp_path / "model")
+    with pytest.raises(InputError, match="'death', 'transplant', 'well'.*competing_value"):
+        SurvLDA.load(tmp_path / "model").predict_cumulative_incidence(data)
+    fit(data, CAUSES | {"competing_value": []}, **options).save(tmp_path / "model")
+    model = SurvLDA.load(tmp_path / "model")
+    found = model.predict_cumulative_incidence(data, cause="relapse")
+    np.testing.assert_allclose(found, 1 - model.predict_survival_function(data))
+
+
+def test_a_cause_whose_rows_are_all_left_out_is_refused(planted):
+    data = planted[0].assign(weight=1.0 * (planted[0]["event"] != "death"))
+    with pytest.raises(InputError, match="competing_value='death' occurs in no usable row"):
+        fit(data, CAUSES | {"weights_col": "weight"})
+
+
 def test_an_unknown_cause_is_named(cox):
     with pytest.raises(InputError, match="cause must be one of .*'relapse', 'death'"):
         cox.summary(cause="well")

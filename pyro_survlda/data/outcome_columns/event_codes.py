@@ -54,7 +54,7 @@ def is_decoded(event: pd.Series, spec: OutcomeSpec, is_record: bool) -> bool:
     if event.dtype.kind == "b":
         is_about_it = spec.event_col in (None, event.name) and fold(spec.event_value) in FLAGS
         return not is_about_it and (is_record or spec.event_value is not None)
-    if spec.event_col in (None, event.name) or spec.competing_value is not None:
+    if spec.event_col in (None, event.name) or as_list(spec.competing_value):
         return False
     return {FLAGS.get(key) for key in read_levels(event).keys} == {0, 1}
 

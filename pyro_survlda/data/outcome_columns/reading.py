@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyro_survlda.data.cells.levels import read_levels, read_numbers
-from pyro_survlda.data.labels import as_table, column_labels, quote
+from pyro_survlda.data.labels import as_list, as_table, column_labels, quote
 from pyro_survlda.data.outcome_columns.event_codes import is_decoded, read_causes
 from pyro_survlda.data.outcome_columns.sources import columns_of_x, columns_of_y, copies_of
 from pyro_survlda.data.outcome_columns.spec import OutcomeSpec
@@ -23,6 +23,7 @@ class TableOutcomes(Outcomes):
 
     rows: np.ndarray  # positions in X, rising
     source_columns: tuple[Hashable, ...]  # columns of X that must not become features
+    censored_values: tuple[str, ...]  # the event column's values that count as censored
 
 
 class DatesAsTime(InputError):
@@ -73,13 +74,22 @@ def read_outcomes(
         name, found = columns["event"].name, quote(read_levels(columns["event"]).spellings)
         fault = f"Column {name!r} has no events in the {len(rows)} usable rows, only {found}."
         raise InputError(fault, " Check it, or give ", Option("event_value"), ".")
+    for code, value in enumerate(as_list(spec.competing_value) if require_events else [], 2):
+        if code not in cause[rows]:
+            raise InputError(Option("competing_value", value), " occurs in no usable row.")
     present = set(column_labels(table))
     sources = [c.name for c in named.values()] + [c for c in spec.columns if c in present]
     parts = {"time": time, "event": cause, "entry": entry, "weights": weight}
     kept = {name: values[rows] for name, values in parts.items() if values is not None}
     sources = list(dict.fromkeys(sources + copies_of(given, table)))
+    censored = read_levels(columns["event"].iloc[rows[cause[rows] == 0]])
     checked = Outcomes.read(**kept, competing=True)
-    return TableOutcomes(**vars(checked), rows=rows, source_columns=tuple(sources))
+    return TableOutcomes(
+        **vars(checked),
+        rows=rows,
+        source_columns=tuple(sources),
+        censored_values=tuple(censored.spellings[i] for i in censored.natural_order()),
+    )
 
 
 def require_distinct_subjects(ids: pd.Series) -> None:

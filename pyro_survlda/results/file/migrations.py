@@ -18,7 +18,7 @@ def _from_version_1(content: Content) -> None:
     guide["input"] = guide.pop("reader")
     guide["input"]["has_words"] = guide["input"].pop("worded")
     guide["layout"]["follow_up_ends"] = None
-    result["competing"] = []
+    result["competing"], result["inputs"]["censored_values"] = [], []
 
 
 # By the version that each starts from. Each changes the content in place.
