@@ -73,7 +73,6 @@ class Analysis:
             "id": self.id_col,
             # Alone in a short file, labels such as 1a and 2a would read as numbers with a unit.
             "as_typed": [name for name in labelled if self.table[name].dtype.kind == "O"],
-            "has_competing_events": bool(self.outcome.competing_value),
             "log": self.log,
         }
 

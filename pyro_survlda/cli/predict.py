@@ -97,7 +97,7 @@ def _predictions(
         curves = {part: bands[part].to_numpy().reshape(len(table), -1) for part in parts}
     elif times:
         curves["survival"] = model.predict_survival_function(table, times).to_numpy().T
-    if times and model.extras_.get("has_competing_events"):
+    if times and len(model.causes_) > 1:
         curves["incidence"] = model.predict_cumulative_incidence(table, times).to_numpy().T
     if times and (unknown := np.isnan(curves["survival"]).any(axis=0)).any():
         first = min(np.array(times)[unknown])
