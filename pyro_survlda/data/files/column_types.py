@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from pyro_survlda.errors import InputError, Option
 # Read as a number, such a code would lose its leading zeros or its last digits.
 CODE = re.compile(r"^(?:0[0-9]+|[0-9]{16,})$", re.MULTILINE)
 _MARK_SAMPLE = 10  # cells per column; a file can have many thousands of columns
+_MAY_BE_THOUSANDS = re.compile(r"\.\d{3}$")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -66,6 +68,9 @@ def convert_columns(frame: pd.DataFrame, request: Request, marks: set[str]) -> p
 
 def _numbers(cells: list[str], column: pd.Series, mark: str | None, marks: set[str]) -> np.ndarray:
     """Return numbers, or text with each number spelled plainly if other cells stand among them."""
+    if not any(map(_MAY_BE_THOUSANDS.search, cells)):
+        with suppress(ValueError):  # plain numbers need no grammar, which is five times slower
+            return pd.to_numeric(_without(NUMBER_GAPS, cells))
     numbers = [*map(parse_number, cells)]
     mark = mark or only_mark(proven_marks(numbers) or marks)
     for cell, number in zip(cells, numbers, strict=True):

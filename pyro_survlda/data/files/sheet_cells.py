@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
-from pyro_survlda.data.files.limits import LIMITS, check_limit
+from pyro_survlda.data.files.limits import check_limit
 
 Cells = dict[int, dict[int, Any]]  # by row number, then by column
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
@@ -83,9 +83,11 @@ def _is_scattered(xml: IO[bytes]) -> bool:
     """Whether the rectangle around a sheet's filled cells is mostly empty, and large."""
     letters, height, n_filled, rest = {b"A"}, 0, 0, b""
     while piece := xml.read(2**22):
-        text, _, rest = (rest + piece).rpartition(b"<")
+        text, _, rest = (rest[:1000] + piece).rpartition(b"<")
         if found := _FILLED_CELL.findall(text):
             letters.update(column for column, _ in found)
             height, n_filled = max(height, int(found[-1][1])), n_filled + len(found)
+            check_limit("rows", height)
+            check_limit("cells in one sheet", n_filled)
     width = max(sum((c - 64) * 26**i for i, c in enumerate(name[::-1])) for name in letters)
-    return height * width > 2 * n_filled + _EMPTY_CELLS or n_filled > LIMITS["cells in one sheet"]
+    return height * width > 2 * n_filled + _EMPTY_CELLS

@@ -45,14 +45,13 @@ def read_statistical(data: bytes, kind: str, encoding: str | None) -> pd.DataFra
     read, is_transport = getattr(pyreadstat, _READERS[kind]), kind == "SAS transport"
     options: dict[str, Any] = {"disable_datetime_conversion": True}
     if is_transport:
-        _require_one_whole_table(data)
         options["encoding"] = "latin1"  # it names no encoding, and this one keeps every byte
     elif encoding and kind != "SPSS portable":
         options["encoding"] = codecs.lookup(encoding).name
     about = read(io.BytesIO(data), metadataonly=True, **options)[1]
     width = max(1, about.number_columns)
     row_bytes = max(1, sum(about.variable_storage_width.values()))
-    check_shape(len(data) // row_bytes if is_transport else about.number_rows or 0, width)
+    check_shape(_transport_rows(data, row_bytes) if is_transport else about.number_rows or 0, width)
     # Some files do not state their rows, so reading stops one row past the limits.
     most_rows = min(LIMITS["rows"], LIMITS["cells"] // width) + 1
     frame, about = read(io.BytesIO(data), row_limit=most_rows, **options)
@@ -73,12 +72,14 @@ def read_statistical(data: bytes, kind: str, encoding: str | None) -> pd.DataFra
     return pd.DataFrame(columns)
 
 
-def _require_one_whole_table(data: bytes) -> None:
-    """A transport file does not count its rows, so these faults would pass as more or fewer."""
-    if len(data) % 80:
-        raise ValueError("it is cut short, since it does not end with a whole record")
+def _transport_rows(data: bytes, row_bytes: int) -> int:
+    """The number of rows, which the file does not state; its blank padding may count as some."""
     if data.count(b"HEADER RECORD*******MEMB") > 1:
         raise ValueError("it holds several data sets; export the one that you need")
+    rows, left_over = divmod(len(data) - data.index(b"HEADER RECORD*******OBS") - 80, row_bytes)
+    if len(data) % 80 or data[len(data) - left_over :].strip(b" \0"):
+        raise ValueError("it is cut short, since it does not end with a whole row")
+    return rows
 
 
 def _decode(frame: pd.DataFrame, texts: list[str], encoding: str | None) -> None:

@@ -5,16 +5,15 @@ import unicodedata
 from functools import cache
 
 _NEGATIONS = {"no", "not", "nor", "never", "neither", "none", "nothing", "nobody", "without"}
-_CONTRACTION = re.compile(
-    r"\b(?:(?:ca|wo|sha|ai|(do|does|did|is|are|was|were|ha[sd]|have|[cw]ould|should|must|need"
-    r"|might))n'?t|cannot)\b"
-)
-# Apostrophes become one, and invisible joiners and soft hyphens go.
-_PLAIN = str.maketrans("’‘ʼ´`′＇", "'" * 7, "\xad\u200c\u200d\u2060\ufeff")
+_STEMS = "ca wo sha ai do does did is are was were has have had could would should must need might"
+# Without their apostrophe, as they are often typed.
+_CONTRACTIONS = dict.fromkeys([*(f"{stem}nt" for stem in _STEMS.split()), "cannot"], "not")
+_APOSTROPHE = re.compile("[’‘ʼ´`′＇]")
+_INVISIBLE = re.compile("[\xad\u200c\u200d\u2060\ufeff]")  # soft hyphens and joiners
 # Scripts written without spaces: Han; then kana, Thai, Lao, Myanmar and Khmer.
 _HAN = "々\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003ffff"
 _SPELLED = "\u3040-\u30ff\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_UNSPACED_LETTER = rf"(?=[^\W\d])[{_HAN}{_SPELLED}]"
+_UNSPACED_LETTER = rf"[{_HAN}{_SPELLED}](?<=[^\W\d])"
 
 
 def terms(note: str) -> list[str]:
@@ -28,14 +27,9 @@ def terms(note: str) -> list[str]:
         letters = letter.findall(run[0])
         return f" {' '.join(map(str.__add__, letters, letters[1:] or ['']))} "
 
-    if note.isascii():
-        note = note.replace("`", "'").lower()
-    else:
-        note = unicodedata.normalize("NFKC", note.translate(_PLAIN)).replace("İ", "i").lower()
-        note = unspaced.sub(pairs, note)
-    words = word.findall(_CONTRACTION.sub(r"\1 not", note))
-    # One letter alone is a word only from the Han characters on, which takes in Korean.
-    return [w for w in words if w[0].isalpha() and (w[1:] or w >= "\u3400") and w not in stop_words]
+    note = unicodedata.normalize("NFKC", _APOSTROPHE.sub("'", _INVISIBLE.sub("", note)))
+    words = word.findall(unspaced.sub(pairs, note.replace("İ", "i").lower().replace("n't", "nt")))
+    return [_CONTRACTIONS.get(each, each) for each in words if each not in stop_words]
 
 
 def count_words(cell: str) -> float:
@@ -52,5 +46,8 @@ def _rules() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str], frozens
     # The re module has no class for combining marks, and its \w leaves them out.
     marks = "".join(c for c in map(chr, range(2**16)) if unicodedata.category(c)[0] == "M")
     letter = f"{_UNSPACED_LETTER}[{marks}]*"
-    run, word = re.compile(f"(?:{letter})+"), re.compile(rf"\w[\w{marks}]*")
-    return re.compile(letter), run, word, ENGLISH_STOP_WORDS - _NEGATIONS
+    # One letter alone is a word only from the Han characters on, which takes in Korean.
+    word = rf"(?<![\w{marks}])[^\W\d_](?:[\w{marks}]+|(?<=[\u3400-\U0003ffff]))"
+    # With "does" and "did" left out as "do" is, "didn't" and "did not" read alike.
+    stop_words = (ENGLISH_STOP_WORDS | {"does", "did"}) - _NEGATIONS - set(_CONTRACTIONS)
+    return re.compile(letter), re.compile(f"{letter}(?:{letter})*"), re.compile(word), stop_words

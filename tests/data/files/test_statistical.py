@@ -111,9 +111,10 @@ def test_tagged_and_declared_missing_values_are_gaps(saved):
 
 
 def test_a_cut_or_double_transport_file_is_refused(saved):
-    path = saved("xpt", {"time": np.arange(100.0)})
+    path = saved("xpt", {"time": np.arange(100.0), "age": 61.5, "crp": 0.1})
     whole = path.read_bytes()
-    for content, cause in ((whole[:-24], "cut short"), (whole + whole[240:], "several data sets")):
+    faults = {whole[:-24]: "cut short", whole[:-80]: "cut short", whole + whole[240:]: "several"}
+    for content, cause in faults.items():
         path.write_bytes(content)
         with pytest.raises(ValueError, match=cause):
             read_table(path)

@@ -11,7 +11,7 @@ from pyro_survlda.data.words.tokens import terms
     ("note", "expected"),
     [
         ("Can't walk, won’t eat; CANNOT stand", "not walk not eat not stand"),
-        ("doesn´t smoke, couldnt sleep, can walk", "does not smoke not sleep walk"),
+        ("doesn´t smoke, couldnt sleep, can walk", "not smoke not sleep walk"),
         ("patient's 5mg on 2020-01-03, T2 x", "patient t2"),
         ("बुखार और खांसी", "बुखार और खांसी"),
         ("காய்ச்சல் حُمَّى", unicodedata.normalize("NFC", "காய்ச்சல் حُمَّى")),
