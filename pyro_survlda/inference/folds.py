@@ -9,11 +9,10 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from pyro_survlda.errors import InputError, Option
-from pyro_survlda.risk.outcomes import Outcomes
+from pyro_survlda.risk.outcomes import MATCHED_SET, Outcomes
 from pyro_survlda.tensors import Cohort
 
 N_FOLDS = 5
-_MATCHED_SET = 5 * N_FOLDS  # split a smaller stratum, and a fold has under five of it to compare
 
 
 def deal_folds(cohort: Cohort) -> tuple[Tensor, Tensor]:
@@ -51,7 +50,7 @@ def _groups(outcomes: Outcomes) -> np.ndarray:
             Option("strata"),
             " instead.",
         )
-    is_matched = np.bincount(outcomes.strata)[outcomes.strata] <= min(_MATCHED_SET, n / N_FOLDS)
+    is_matched = np.bincount(outcomes.strata)[outcomes.strata] <= min(MATCHED_SET, n / N_FOLDS)
     first_set = cluster.max() + 1
     links = cluster[is_matched], first_set + outcomes.strata[is_matched]
     size = first_set + outcomes.strata.max() + 1

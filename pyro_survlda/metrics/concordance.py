@@ -8,7 +8,9 @@ from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.inputs import read_curves
 from pyro_survlda.metrics.pairs import Pairs, tally_all
 from pyro_survlda.risk.life_table import LifeTable
-from pyro_survlda.risk.outcomes import Outcomes, read_numbers
+from pyro_survlda.risk.outcomes import MATCHED_SET, Outcomes, read_numbers
+
+_MANY_SETS = 30  # enough to estimate a variance from the sets' totals
 
 # An estimate, and each subject's influence on it; see `Outcomes.standard_error`.
 Influence = tuple[float, np.ndarray]
@@ -129,7 +131,7 @@ def risk_influence(
     """Harrell's C with its influences, or Uno's when given `uno_emphasis`."""
     pairs, weights = Pairs(outcomes, risk), outcomes.weights
     tally = pairs.tally_later(weights) * emphasis + pairs.tally_earlier(weights * emphasis)
-    return _influence(tally * weights, tie_score=0.5)
+    return _influence(outcomes, tally * weights, tie_score=0.5)
 
 
 def curve_influence(outcomes: Outcomes, grid: np.ndarray, curves: np.ndarray) -> Influence:
@@ -159,7 +161,7 @@ def curve_influence(outcomes: Outcomes, grid: np.ndarray, curves: np.ndarray) ->
                 pairs = Pairs(part, -curve[passing])
                 tally[:, passing] += pairs.tally_later(part.weights)
                 tally[:, passing] += pairs.tally_earlier(part.weights)
-    return _influence(tally * weights, tie_score=0.0)
+    return _influence(outcomes, tally * weights, tie_score=0.0)
 
 
 def _groups(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
@@ -172,8 +174,16 @@ def _share(totals: np.ndarray, tie_score: float) -> float:
     return float((right + tie_score * tied) / comparable) if comparable > 0 else np.nan
 
 
-def _influence(tally: np.ndarray, tie_score: float) -> Influence:
+def _influence(outcomes: Outcomes, tally: np.ndarray, tie_score: float) -> Influence:
     """The infinitesimal jackknife, from a tally that holds each pair under both its subjects."""
     estimate = _share(tally.sum(axis=1), tie_score)
     right, tied, comparable = tally
-    return estimate, (right + tie_score * tied - estimate * comparable) / (comparable.sum() / 2)
+    influence = (right + tie_score * tied - estimate * comparable) / (comparable.sum() / 2)
+    sizes = np.bincount(outcomes.strata)
+    if np.count_nonzero(sizes) >= _MANY_SETS and sizes.max() <= MATCHED_SET:
+        # A pair counted under both its subjects would double the variance of matched pairs. The
+        # sets are independent, so each one's first row carries its pairs, once.
+        sets, first = np.unique(outcomes.strata, return_index=True)
+        totals = np.bincount(outcomes.strata, influence)[sets] / 2
+        influence = np.bincount(first, totals, len(outcomes))
+    return estimate, influence

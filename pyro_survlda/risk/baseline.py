@@ -5,7 +5,7 @@ from torch import Tensor
 
 from pyro_survlda.risk.risk_sets import RiskSets
 
-_NEWTON_STEPS = 20  # they rise straight to the root, and reach round-off in under ten
+_MOST_STEPS = 50
 
 
 def baseline_steps(log_risk: Tensor, index: RiskSets, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -23,8 +23,9 @@ def baseline_steps(log_risk: Tensor, index: RiskSets, weights: Tensor) -> tuple[
         n_tied = index.tied(present[index.events])
         log_total = breslow.log_denominators(log_risk)
         shares = (log_risk[index.events] - log_total).exp().clamp(min=1e-300)
-        exact = _kalbfleisch_prentice(shares, efron.event_weights, index) * (-log_total).exp()
-        steps = torch.where((n_tied > 1) & (n_tied < index.at_risk(present)), exact, steps)
+        wanted = (n_tied > 1) & (n_tied < index.at_risk(present))
+        exact = _kalbfleisch_prentice(shares, efron.event_weights * wanted, index)
+        steps = torch.where(wanted, exact * (-log_total).exp(), steps)
     return steps[index.first], variance[index.first]
 
 
@@ -35,10 +36,13 @@ def _kalbfleisch_prentice(shares: Tensor, weights: Tensor, index: RiskSets) -> T
     """
     outlasting = (1 - index.tied(weights * shares)).clamp(min=1e-12)
     step = index.tied(weights).expand_as(shares)
-    for _ in range(_NEWTON_STEPS):
+    for _ in range(_MOST_STEPS):
         terms = weights * shares / (step * shares).expm1()
         total, slope = index.tied(terms), index.tied(terms * shares / (-step * shares).expm1())
-        step = step - (total / outlasting).log() * total / slope
+        rise = -(total / outlasting).log() * total / slope
+        step = step + rise
+        if not (rise > 1e-8 * step).any():  # a tie of no weight is NaN, and holds nothing up
+            break
     return step
 
 

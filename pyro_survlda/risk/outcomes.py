@@ -12,6 +12,7 @@ from pyro_survlda.errors import InputError
 _ROUND_OFF = 1.5e-8  # of a time, as in R's `timefix`
 # A time that is asked for also matches one that a file kept in single precision.
 SAME_TIME = float(np.finfo(np.float32).eps)
+MATCHED_SET = 25  # the most rows in one: split in five folds, it would leave few to compare
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,14 @@ def test_a_cohort_without_events_has_no_concordance():
     assert table.loc[["concordance", "antolini_concordance"], "estimate"].isna().all()
 
 
+@pytest.mark.parametrize("cluster", [None, np.arange(400) // 2])
+def test_matched_pairs_get_the_binomial_interval(cluster):
+    time, _, risk, curves = cohort(400)
+    table = evaluate(time, np.ones(400), risk, curves, strata=np.arange(400) // 2, cluster=cluster)
+    share, upper = table.loc["concordance", ["estimate", "upper"]]
+    assert upper - share == pytest.approx(1.959964 * np.sqrt(share * (1 - share) / 200))
+
+
 def test_the_bootstrap_agrees_with_the_jackknife():
     time, event, risk, curves = cohort(400)
     table = evaluate(time, event, risk, curves)[["lower", "upper"]]
