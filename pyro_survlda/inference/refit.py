@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.distributions import biject_to
+from torch.nn.functional import pad
 
 from pyro_survlda.errors import Option, warn
 from pyro_survlda.guides import SurvLDAGuide
@@ -48,9 +49,7 @@ class Refit:
             for name, value in self.sites.items()
         }
         sites["beta"][1 + len(self.scales) :, 0] += _NUDGE * extra
-        return Refit(
-            sites, torch.cat([self.scales, self.scales.new_full((len(extra),), 1 / _NUDGE)])
-        )
+        return Refit(sites, pad(self.scales, (0, len(extra)), value=1 / _NUDGE))
 
 
 def refit(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
@@ -59,13 +58,13 @@ def refit(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
     if guide.model.survival.resampled:
         draws = batches.cohort.resampled_weights(N_RESAMPLES)
         points = posterior.descend(torch.cat([case_weights, draws]))
-        scales = N_RESAMPLES**-0.5
+        scale = N_RESAMPLES**-0.5
     else:
         mode, root = posterior.newton(posterior.start, case_weights, posterior.everything)
         if batches.cohort.outcomes.cluster is not None:
             root = posterior.sandwich(mode, root)
-        points, scales = torch.cat([mode, mode + _NUDGE * root]), 1 / _NUDGE
-    return Refit(posterior.sites(points)[0], points.new_full((len(points) - 1,), scales))
+        points, scale = torch.cat([mode, mode + _NUDGE * root]), 1 / _NUDGE
+    return Refit(posterior.sites(points)[0], points.new_full((len(points) - 1,), scale))
 
 
 def fit_survival_afterwards(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyro_survlda.arguments import normal_quantile
 from pyro_survlda.errors import InputError
-from pyro_survlda.metrics.inputs import check_prob
 from pyro_survlda.risk.outcomes import read_codes
 
 
@@ -48,7 +48,7 @@ def bootstrap_interval(
     --------
     >>> bootstrap_interval(harrell_concordance, time, event, risk)  # doctest: +SKIP
     """
-    check_prob(prob)
+    normal_quantile(prob)  # refuses a bad one
     if draws < 2:
         raise InputError(f"`draws` must be at least 2; found {draws}.")
     for name in ("train_time", "train_event", "tau"):

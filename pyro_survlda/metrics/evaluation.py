@@ -1,12 +1,12 @@
 """All the measures of one validation, with their intervals."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyro_survlda.arguments import normal_quantile
 from pyro_survlda.errors import InputError
 from pyro_survlda.metrics.brier import SquaredErrors, average_over_time
 from pyro_survlda.metrics.calibration import slope_influence
@@ -16,7 +16,7 @@ from pyro_survlda.metrics.concordance import (
     risk_influence,
     uno_emphasis,
 )
-from pyro_survlda.metrics.inputs import check_prob, read_curves
+from pyro_survlda.metrics.inputs import read_curves
 from pyro_survlda.risk.outcomes import Outcomes, read_numbers
 
 _BLOCKS, _DRAWS_PER_BLOCK = 10, 20  # the Brier bootstrap, in blocks to bound its memory
@@ -78,7 +78,7 @@ def evaluate_predictions(
         - with `compare`, its own `compared_concordance`, and `concordance_difference`: that of
           `risk` minus that of `compare`, on the same subjects.
     """
-    check_prob(prob)
+    z = normal_quantile(prob)
     outcomes = Outcomes.read(time, event, entry, strata, weights, cluster, competing=competing)
     risk = read_numbers("risk", risk, len(outcomes))
     grid, curves = read_curves(survival, outcomes)
@@ -91,13 +91,10 @@ def evaluate_predictions(
     # Before any curve has left 1, all predictions tie; the first row that differs is read there.
     moved = int(np.argmax(np.fmax.reduce(curves, 1) > np.fmin.reduce(curves, 1)))
     uno = risk_influence(outcomes, risk, uno_emphasis(outcomes, outcomes, tau))
+    antolini = curve_influence(outcomes, grid[moved:], curves[moved:])
     rows = [
         _row(outcomes, "concordance", risk_influence(outcomes, risk)),
-        _row(
-            outcomes,
-            "antolini_concordance",
-            curve_influence(outcomes, grid[moved:], curves[moved:]),
-        ),
+        _row(outcomes, "antolini_concordance", antolini),
         _row(outcomes, "uno_concordance", uno, tau),
         *_brier_rows(outcomes, grid, curves, end, np.random.default_rng(random_state)),
         _row(outcomes, "calibration_slope", slope_influence(outcomes, risk)),
@@ -107,7 +104,7 @@ def evaluate_predictions(
     table["time"] = table["time"].replace(
         dict(zip(grid, survival.index.astype(float), strict=True))
     )
-    margin = NormalDist().inv_cdf((1 + prob) / 2) * table.pop("error")
+    margin = z * table.pop("error")
     for name, bound in ("lower", table["estimate"] - margin), ("upper", table["estimate"] + margin):
         table[name] = bound.where(table["metric"].isin(_SIGNED), bound.clip(0, 1))
     return table

@@ -30,8 +30,3 @@ def read_curves(survival: pd.DataFrame, outcomes: Outcomes) -> tuple[np.ndarray,
             f"`survival` must hold probabilities; found values from {lowest} to {highest}."
         )
     return outcomes.snap(grid), curves
-
-
-def check_prob(prob: float) -> None:
-    if not 0 < prob < 1:
-        raise InputError(f"`prob` must be between 0 and 1, such as 0.95; found {prob}.")

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.tensors import Cohort, Layout, Sites
 
-# Incidence is summed over at most this many intervals, which keeps it within about 1e-4.
+# Against every jump of 5000 subjects, incidence is then within 2e-4, and 5e-3 in the last tenth.
 MOST_INTERVALS = 1000
 
 

@@ -138,7 +138,7 @@ def test_the_bootstrap_agrees_with_the_jackknife():
         ({"survival": pd.DataFrame([[0.5, 2, np.nan]])}, "must hold probabilities"),
         ({"survival": pd.DataFrame([[0.5, np.nan, 0.5], [0.4] * 3])}, "a gap within a curve"),
         ({"compare": [None] * 3}, "`compare` is missing for every subject"),
-        ({"prob": 95}, "`prob` must be between 0 and 1"),
+        ({"prob": 95}, "prob must be between 0 and 1"),
     ],
 )
 def test_bad_input_is_named(change, message):
