@@ -79,6 +79,8 @@ class Covariates:
     ----------
     terms : list of str
         Such as ``age``, ``age missing`` and ``sex = male`` (against the commonest level).
+    column_levels : list
+        Each column's levels, or None for a number.
     scale : ndarray
         What each term was divided by: a number's standard deviation, and otherwise 1.
     """
@@ -125,6 +127,7 @@ class Covariates:
     def _describe(self) -> None:
         pairs = zip(self._covariates, self.columns, strict=True)
         self.terms = [term for covariate, label in pairs for term in covariate.terms(label)]
+        self.column_levels = [covariate.levels for covariate in self._covariates]
         self.term_columns = [
             label for j, label in enumerate(self.columns) for _ in self._covariates[j].means
         ]

@@ -29,7 +29,7 @@ class Strata:
 
     def fit(self, X: Any) -> Self:
         """Learn the combinations that occur; refuse missing cells."""
-        self._known: list[list[str]] = []
+        self.column_levels: list[list[str]] = []
         for column in select_columns(X, self.columns, Option("strata")):
             levels = read_levels(column)
             if (gaps := levels.codes < 0).any():
@@ -37,7 +37,7 @@ class Strata:
                     f"Strata column {column.name!r} is missing in {gaps.sum()} rows, first "
                     f"{quote(column.index[gaps][:5])}. Give them a level, or remove them."
                 )
-            self._known.append([levels.spellings[i] for i in levels.natural_order()])
+            self.column_levels.append([levels.spellings[i] for i in levels.natural_order()])
         combinations, codes = self._combinations(X)
         if len(combinations) > max(2, len(codes) / 2):
             raise InputError(
@@ -53,7 +53,9 @@ class Strata:
         return [
             ", ".join(
                 f"{label} = {known[i]}"
-                for label, known, i in zip(self.columns, self._known, combination, strict=True)
+                for label, known, i in zip(
+                    self.columns, self.column_levels, combination, strict=True
+                )
             )
             or "all"
             for combination in self._seen
@@ -69,14 +71,14 @@ class Strata:
         """What `transform` needs, in a form that JSON keeps."""
         return {
             "columns": [save_label(label) for label in self.columns],
-            "known": self._known,
+            "known": self.column_levels,
             "seen": [list(combination) for combination in self._seen],
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         strata = cls([load_label(label) for label in state["columns"]])
-        strata._known = state["known"]
+        strata.column_levels = state["known"]
         strata._seen = [tuple(combination) for combination in state["seen"]]
         return strata
 
@@ -85,7 +87,7 @@ class Strata:
         combinations: list[tuple[int, ...]] = [()]
         codes = np.zeros(as_table(X).shape[0], dtype=np.int64)
         columns = select_columns(X, self.columns, Option("strata"))
-        for column, known in zip(columns, self._known, strict=True):
+        for column, known in zip(columns, self.column_levels, strict=True):
             levels, width = read_levels(column, known), len(known) + 1
             positions = levels.lookup(levels.positions_in(known, -1), -1).astype(np.int64)
             codes, found = pd.factorize(codes * width + positions + 1, sort=True)

@@ -21,6 +21,7 @@ from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.search.selection import RULES
 from pyro_survlda.inference.workers.pool import Workers
 from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.results.characteristics import read_characteristics
 from pyro_survlda.results.collect import collect
 from pyro_survlda.results.inputs import DataRead, Inputs
 from pyro_survlda.results.limits import require_room_to_fit
@@ -55,6 +56,7 @@ def fit_result(
     options.require_supported(survival, cohort, grid)
     seeds = options.read_seed_words(given["seed_words"], words.vocabulary, grid)
     topics = topics.for_vocabulary(tuple(words.vocabulary["word"]))
+    time_unit = options.read_time_unit(given["time_unit"], X, outcomes.source_columns)
     if on_read is not None:
         on_read(DataRead.of(inputs, outcomes))
 
@@ -67,6 +69,9 @@ def fit_result(
             found = fitting.fit(problem, grid, rule, workers)
     rows = pd.Series(outcomes.rows, subjects.index)
     result = collect(found, problem, cohort, inputs, rows, list(given["seed_words"] or ()))
+    described = read_characteristics(inputs, subjects, X, outcomes.rows)
+    record = replace(result.training, characteristics=described)
+    result = replace(result, record=record, time_unit=time_unit)
 
     notes = zip(result.names, topic_notes(result), strict=True)
     if flagged := [f"{name}: {note}" for name, note in notes if note]:

@@ -15,7 +15,7 @@ from pyro.optim import PyroOptim
 from torch import Tensor
 
 from pyro_survlda.arguments import whole_number
-from pyro_survlda.data.labels import as_list
+from pyro_survlda.data.labels import as_list, select_columns
 from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.search.grid import Grid
@@ -84,6 +84,14 @@ def read_device(name: Any) -> torch.device:
             ", or install a build of torch that supports it.",
         ) from None
     return device
+
+
+def read_time_unit(unit: Any, X: Any, outcome_columns: Any) -> str | None:
+    """Time spans are read as days, whatever the caller says."""
+    if unit is not None and not (isinstance(unit, str) and 0 < len(unit.strip()) <= 30):
+        raise InputError(Option("time_unit"), f" must be a name such as 'days'; got {unit!r}.")
+    columns = select_columns(X, list(outcome_columns), "The outcome")
+    return "days" if any(c.dtype.kind == "m" for c in columns) else unit and unit.strip()
 
 
 def require_supported(survival: SurvivalModel, cohort: Cohort, grid: Grid) -> None:

@@ -21,6 +21,7 @@ from pyro_survlda.data.labels import as_table
 from pyro_survlda.data.outcome_columns import OutcomeSpec
 from pyro_survlda.errors import InputError
 from pyro_survlda.estimator.fit import fit_result
+from pyro_survlda.estimator.validation import Validation
 from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results import (
@@ -37,6 +38,7 @@ from pyro_survlda.results.draws import infer
 from pyro_survlda.results.file import schema
 from pyro_survlda.results.inputs import DataRead
 from pyro_survlda.results.result import Result
+from pyro_survlda.results.study import added_value, cohort, table_one, table_two, validation
 from pyro_survlda.survival import SurvivalModel
 from pyro_survlda.topics import TopicModel
 
@@ -98,6 +100,8 @@ class SurvLDA(BaseEstimator):
         Covariates that shift how common each topic is, and which words are used.
     seed_words : dict
         Guided topics: each name, with a few words that the topic should favour.
+    time_unit : str
+        The unit of the times, such as "days", for axes and tables. It converts nothing.
     guide : "kernel", "linear", "deep", or a function from `(n_features, n_topics)` to a module
     elbo, optimizer : a Pyro ELBO and a Pyro optimiser, in place of the defaults
     n_steps : int
@@ -141,6 +145,7 @@ class SurvLDA(BaseEstimator):
         progress: bool = True,
         device: str | torch.device = "cpu",
         n_jobs: int | None = None,
+        time_unit: str | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.eta = eta
@@ -169,6 +174,7 @@ class SurvLDA(BaseEstimator):
         self.progress = progress
         self.device = device
         self.n_jobs = n_jobs
+        self.time_unit = time_unit
 
     def fit(
         self,
@@ -258,6 +264,11 @@ class SurvLDA(BaseEstimator):
     check_proportional_hazards = _method(checks.check_proportional_hazards)
     check_calibration = _method(checks.check_calibration)
     compare_with_cox = _method(checks.compare_with_cox)
+    compare_with_adjusters = _method(added_value.compare_with_adjusters)
+    describe_topics = _method(table_one.describe_topics)
+    describe_follow_up = _method(cohort.describe_follow_up)
+    describe_missing = _method(cohort.describe_missing)
+    hazard_ratio_table = _method(table_two.hazard_ratio_table)
     to_arviz = _method(draws.to_arviz)
     encode = _method(attributes.encode)
 
@@ -275,6 +286,29 @@ class SurvLDA(BaseEstimator):
         """Name the topics, by a list in their order or a mapping from their present names."""
         self._fitted = summaries.renamed(self._result, names)
         return self
+
+    def validate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        times: Any = None,
+        compare: Any = None,
+        reference: str | None = None,
+        cause: Any = None,
+        **outcome: Any,
+    ) -> Validation[Self]:
+        """Test the model and its topics in another cohort. A loaded model can do this too.
+
+        `times` defaults to three round ones within both cohorts' follow-up. `compare` and `cause`
+        are as in `evaluate`, and `reference` is as in `summary`. If this cohort names or codes its
+        outcome differently, give those arguments of `fit` again, such as `duration_col`.
+        """
+        result = validation.with_outcome(self._result, outcome)
+        found = validation.validate(result, X, y, times, compare, reference, cause)
+        recalibrated = type(self)(**self.get_params(deep=False))
+        recalibrated._fitted = found.recalibrated
+        return Validation(found, recalibrated)
 
     def infer(
         self,
@@ -324,24 +358,30 @@ class SurvLDA(BaseEstimator):
         return _plots().plot_topics(self._result, ax, max_words)
 
     def plot_coefficients(
-        self, ax: "Axes | None" = None, *, prob: float = 0.95, reference: str | None = None
+        self,
+        ax: "Axes | None" = None,
+        *,
+        prob: float = 0.95,
+        reference: str | None = None,
+        cause: Any = None,
     ) -> "Axes":
         """A forest plot of `summary`'s `hr`. Grey bars include 1; hollow marks are unstable."""
-        return _plots().plot_coefficients(self._result, ax, prob, reference)
+        return _plots().plot_coefficients(causes.of_cause(self._result, cause), ax, prob, reference)
 
-    def plot_km(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_km(self, ax: "Axes | None" = None, *, topics: Any = None, cause: Any = None) -> "Axes":
         """Kaplan-Meier curves of the training subjects, by their largest out-of-fold topic.
 
-        The curves honour entry times and weights, and pool the strata. The numbers at risk count
-        subjects, whatever their weights. A loaded model holds no subjects, and refuses.
+        With competing events they are Aalen-Johansen's cumulative incidence of `cause`. They honour
+        entry times and weights, and pool the strata. The numbers at risk count subjects, whatever
+        their weights. `topics` picks some by name. A loaded model holds no subjects, and refuses.
         """
-        return _plots().plot_km(self._result, ax)
+        return _plots().plot_km(causes.of_cause(self._result, cause), ax, topics)
 
     def plot_calibration(
-        self, ax: "Axes | None" = None, *, n_groups: int = 4, times: Any = None
+        self, ax: "Axes | None" = None, *, n_groups: int = 4, times: Any = None, cause: Any = None
     ) -> "Axes":
-        """`check_calibration` as observed against predicted survival, with a line per time."""
-        return _plots().plot_calibration(self._result, ax, n_groups, times)
+        """`check_calibration` as observed against predicted, with a line per time."""
+        return _plots().plot_calibration(causes.of_cause(self._result, cause), ax, n_groups, times)
 
     def plot_survival(
         self, X: Any, ax: "Axes | None" = None, *, times: Any = None, prob: float = 0.95
@@ -366,13 +406,13 @@ class SurvLDA(BaseEstimator):
         """`history_`: how the loss and each of its terms moved in training."""
         return _plots().plot_history(self._result, ax)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
+    def report(self, path: str | os.PathLike[str], *, reference: str | None = None) -> None:
         """Write one self-contained HTML page for a clinician, atomically.
 
         It holds no individual's row or id. A loaded model's report leaves out the parts that need
-        the training subjects, and says so.
+        the training subjects, and says so. `reference` is as in `summary`.
         """
-        import_module("pyro_survlda.report").write_report(self._result, path)
+        import_module("pyro_survlda.report").write_report(self._result, path, reference)
 
     def save(self, path: str | os.PathLike[str], extras: Mapping[Any, Any] | None = None) -> None:
         """Write one versioned file, atomically. It holds no pickle and no subject's features.

@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2DBase, ScaledTranslation, Transform
 
 from pyro_survlda.errors import InputError
-from pyro_survlda.plots.text import inches, literal
+from pyro_survlda.plots.text import inches, label, literal
+from pyro_survlda.results import time_scale
+from pyro_survlda.results.result import Result
 
 STABLE = 0.7  # a topic or word that comes back in a smaller share of refits is marked as unstable
 Z_95 = 1.959964  # standard errors
@@ -78,5 +80,9 @@ def inches_from(ax: Axes, x: float, y: float) -> Transform:
     return ax.figure.dpi_scale_trans + ScaledTranslation(x, y, cast(Affine2DBase, ax.transAxes))
 
 
-def survival_axes(ax: Axes, end: float) -> None:
-    ax.set(xlim=(0, end or 1), ylim=(0, 1.02), xlabel="Time", ylabel="Probability of no event yet")
+def survival_axes(ax: Axes, result: Result, end: float) -> None:
+    """Where events compete, a survival curve is of a world without the others."""
+    ax.set(xlim=(0, end or 1), ylim=(0, 1.02), ylabel="Probability of no event yet")
+    if len(result.causes) > 1:
+        ax.set_ylabel("No event yet, were there no competing events")
+    ax.set_xlabel(label(time_scale.axis_label(result), 60), **literal(10))

@@ -37,7 +37,7 @@ def plot_survival(
     curves = _curves(result, chosen, times, prob)
 
     ax = style.axes(ax, 6.4, 4.2)
-    style.survival_axes(ax, curves[0]["time"].max())
+    style.survival_axes(ax, result, curves[0]["time"].max())
     if len(rows) <= _MOST_NAMED:
         lines = [
             _draw(ax, curve, len(rows) <= _MOST_BANDS, **look)
@@ -69,7 +69,7 @@ def plot_subject(
     ax = style.axes(ax, 9, 4)
     _draw(ax, curve, True, color=style.INK)
     end = curve["time"].max() or 1
-    style.survival_axes(ax, end)
+    style.survival_axes(ax, result, end)
     # The topic mix lies inside the axes, so that it never covers a neighbour or leaves the figure.
     ax.set_xticks([tick for tick in ax.get_xticks() if tick <= end])
     ax.set_xlim(0, end / _CURVE_SHARE)

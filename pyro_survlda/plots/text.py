@@ -63,15 +63,10 @@ def signed(value: float, digits: int = 2) -> str:
     return f"{value:+.{digits}f}".replace("-", "−")
 
 
-def rounded(value: float) -> str:
-    """Four significant figures or a whole number, with no exponent."""
-    if abs(value) >= 1000:
-        return f"{value:,.0f}"
-    return np.format_float_positional(value, precision=4, fractional=False, trim="-")
-
-
 def ratio(estimate: float, lower: float, upper: float) -> str:
     """A hazard ratio and its interval, with more digits where two would show only `1.00`."""
+    if not np.isfinite([estimate, lower, upper]).all():
+        return "not estimable"
     digits = next((d for d in range(2, 9) if upper - lower >= 3 * 10.0**-d), 2)
     shown = [f"{v:.{digits}f}" if v < 1000 else f"{v:.2g}" for v in (estimate, lower, upper)]
     return "{} ({} to {})".format(*shown)

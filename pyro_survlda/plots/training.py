@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 
 from pyro_survlda.errors import InputError
 from pyro_survlda.plots import style
-from pyro_survlda.plots.text import rounded
 from pyro_survlda.results.result import Result
+from pyro_survlda.results.time_scale import rounded
 
 _SETTINGS = {"n_topics": "Topics", "eta": "η", "penalty": "Penalty"}
 _SMOOTHING_STEPS = 12

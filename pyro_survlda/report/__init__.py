@@ -1,5 +1,5 @@
-"""One offline page about a fitted result."""
+"""Offline pages about a fitted result, and about its validation."""
 
-from pyro_survlda.report.page import write_report
+from pyro_survlda.report.page import write_report, write_validation_report
 
-__all__ = ["write_report"]
+__all__ = ["write_report", "write_validation_report"]

@@ -8,7 +8,9 @@ import pandas as pd
 from pyro_survlda.plots.rows import telling_first
 from pyro_survlda.plots.style import Z_95
 from pyro_survlda.results import attributes, summaries
+from pyro_survlda.results.causes import each_cause
 from pyro_survlda.results.result import Result
+from pyro_survlda.results.study.validation import Validated
 
 FEWEST_SUBJECTS = 10  # a smaller group's curve or words would all but show its members
 MOST_LISTED = 100
@@ -59,15 +61,30 @@ def columns(result: Result) -> dict[str, Any]:
     }
 
 
-def topics(result: Result) -> list[dict[str, Any]]:
-    """`summary`'s rows from the highest risk down, each with its top words."""
+def topics(result: Result, reference: str) -> list[dict[str, Any]]:
+    """`summary`'s rows from the highest risk down, with top words and every cause's ratio."""
     words = telling_first(summaries.top_words(result))
     words = words[words["relative_frequency"] > 1]
-    rows = records(summaries.summary(result))[::-1]
+    by_cause = [summaries.summary(one, reference=reference) for one in each_cause(result)]
+    rows = records(by_cause[0].sort_values(["hr", "coef"], ascending=False))
     for row in rows:
         row["words"] = words[words["topic"] == row["name"]].to_dict("records")
+        row["ratios"] = [table.loc[row["name"]].to_dict() for table in by_cause]
         smaller_side = min(row["n_dominant"], result.n_subjects - row["n_dominant"])
         row["has_shares"] = smaller_side >= FEWEST_SUBJECTS
+    return rows
+
+
+def replication(found: Validated) -> list[dict[str, Any]]:
+    """The validation's topics from the highest risk down, each with its most telling words."""
+    top = telling_first(summaries.top_words(found.result))
+    words = found.findings.loc[top.index[top["relative_frequency"] > 1]]
+    rows, n_old = records(found.topics)[::-1], found.result.figures.n_dominant[::-1]
+    n_new = len(found.result.training.rows)
+    for row, old in zip(rows, n_old, strict=True):
+        row["words"] = words[words["topic"] == row["name"]].to_dict("records")
+        sides = row["n_dominant"], n_new - row["n_dominant"], old, found.result.n_subjects - old
+        row["has_shares"] = min(sides) >= FEWEST_SUBJECTS
     return rows
 
 

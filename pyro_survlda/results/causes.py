@@ -56,6 +56,24 @@ def of_cause(result: Result, cause: Any) -> Result:
     )
 
 
+def each_cause(result: Result) -> list[Result]:
+    """`of_cause` for the event, and for each competing cause that has effects of its own."""
+    return [of_cause(result, cause) for cause in result.causes[: 1 + len(result.competing)]]
+
+
+def may_compete(result: Result) -> tuple[str, ...]:
+    """The values that counted as censored, if there are several and the fit was not told more."""
+    others = result.inputs.censored_values
+    return others if len(others) > 1 and result.inputs.spec.competing_value is None else ()
+
+
+def cause_name(result: Result, position: int = 0) -> str:
+    """A cause for a reader. A bare code takes its column's name: `status = 2`."""
+    values = [str(value) for value in as_list(result.causes[position])]
+    is_code = not any(letter.isalpha() for letter in "".join(values))
+    return f"{result.inputs.spec.event_col or 'event'} = " * is_code + " or ".join(values)
+
+
 def causes(result: Result) -> pd.DataFrame:
     """A row per `cause`, the event first and then each `competing_value`, with its `n_events`."""
     counts = pd.Series([result.n_events, *(own.n_events for own in result.competing)])

@@ -16,8 +16,8 @@ from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.metrics.concordance import risk_influence
 from pyro_survlda.results.causes import of_cause
 from pyro_survlda.results.result import Result
+from pyro_survlda.results.time_scale import read_times
 from pyro_survlda.risk.curves import event_free
-from pyro_survlda.risk.outcomes import read_numbers
 from pyro_survlda.survival.cause_specific import MOST_INTERVALS
 
 _CHUNK_CELLS = 2**20
@@ -65,9 +65,7 @@ def check_calibration(
     if whole_number("n_groups", n_groups, 1) > len(record.risk):
         raise InputError(f"n_groups is {n_groups}, but there are {len(record.risk)} subjects.")
     deciles = np.unique(result.model.layout.time_grid.numpy()[:9])
-    grid = read_numbers("times", np.array(deciles if times is None else times, ndmin=1))
-    if not len(grid) or (grid < 0).any():
-        raise InputError(f"times must be one or more numbers, none negative; got {times!r}.")
+    grid = read_times(deciles if times is None else times)
     cuts = np.quantile(record.risk, np.arange(1, n_groups) / n_groups)
     groups = np.unique(np.searchsorted(cuts, record.risk), return_inverse=True)[1]
     outcomes, tables = record.cohort.checked_outcomes(), []
@@ -91,18 +89,24 @@ def compare_with_cox(result: Result, prob: float = 0.95) -> pd.DataFrame:
     `concordance`, `lower` and `upper` for "SurvLDA" (which is `cv_concordance_`), "penalised
     Cox" and their paired "difference".
     """
-    record, z = result.training, normal_quantile(prob) * _SHARED_TRAINING
+    record = result.training
     plain = cross_validated_risks(record.cohort, torch.tensor(record.folds), result.seed)
+    return paired_concordance(result, "penalised Cox", plain.double().numpy(), prob)
+
+
+def paired_concordance(result: Result, name: str, risks: np.ndarray, prob: float) -> pd.DataFrame:
+    """The model beside another, whose `risks` were cross-validated on the same folds."""
+    record, z = result.training, normal_quantile(prob) * _SHARED_TRAINING
     outcomes, rows = by_fold(record.cohort, record.folds), record.scored
     with np.errstate(invalid="ignore", divide="ignore"):
         ours = risk_influence(outcomes[rows], record.risk[rows])[1]
-        concordance, theirs = risk_influence(outcomes[rows], plain.double().numpy()[rows])
+        concordance, theirs = risk_influence(outcomes[rows], risks[rows])
     estimate = np.array([result.cv_concordance, concordance, result.cv_concordance - concordance])
     margin = z * np.array([outcomes[rows].standard_error(v) for v in (ours, theirs, ours - theirs)])
     lower, upper = np.clip([estimate - margin, estimate + margin], [0, 0, -1], 1)
     return pd.DataFrame(
         {"concordance": estimate, "lower": lower, "upper": upper},
-        pd.Index(["SurvLDA", "penalised Cox", "difference"], name="model"),
+        pd.Index(["SurvLDA", name, "difference"], name="model"),
     )
 
 

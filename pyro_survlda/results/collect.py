@@ -108,7 +108,7 @@ def _figures(
         sd_weight=(share @ (weights - mean).square()).sqrt().numpy(),
         n_dominant=np.bincount(weights.argmax(1).numpy(), minlength=len(mean)),
         typical_weights=typical_weights(weights.numpy(), share.numpy()),
-        **word_shares(weights.numpy(), cohort.counts)._asdict(),
+        **vars(word_shares(weights.numpy(), cohort.counts)),
         agreement=fit.final.agreement.cpu().double().numpy(),
     )
 

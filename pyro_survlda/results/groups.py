@@ -1,13 +1,15 @@
 """Aggregates over the subjects in whom each topic leads, safe to keep in a model file."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 _SMALLEST_GROUP = 3
 
 
-class WordShares(NamedTuple):
+@dataclass(frozen=True)
+class WordShares:
     """The share of subjects with each word: (topics, words) twice, then (words,)."""
 
     share_dominant: np.ndarray

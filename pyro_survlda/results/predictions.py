@@ -11,10 +11,11 @@ from pyro_survlda import metrics
 from pyro_survlda.arguments import normal_quantile
 from pyro_survlda.data.labels import quote, select_columns
 from pyro_survlda.errors import InputError, Option
-from pyro_survlda.results.causes import of_cause, position_of
+from pyro_survlda.results.causes import may_compete, of_cause, position_of
 from pyro_survlda.results.inputs import Subjects
 from pyro_survlda.results.limits import require_room_for_result
 from pyro_survlda.results.result import Result
+from pyro_survlda.results.time_scale import read_times
 from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.survival.cause_specific import MOST_INTERVALS
 
@@ -33,7 +34,7 @@ def predict(result: Result, X: Any) -> np.ndarray:
 
     For Cox this is the log hazard ratio.
     """
-    return _risks(result, result.inputs.read(X))
+    return risks_of(result, result.inputs.read(X))
 
 
 def predict_cumulative_hazard(result: Result, X: Any, times: Any = None) -> pd.DataFrame:
@@ -78,8 +79,7 @@ def predict_cumulative_incidence(
 
     `cause` is the event's value or one of the `competing_value`s given to `fit`; None is the event.
     """
-    others = result.inputs.censored_values
-    if len(others) > 1 and result.inputs.spec.competing_value is None:
+    if others := may_compete(result):
         raise InputError(
             f"The fit counted {quote(others)} as censored. If one of them rules the event out, as "
             "a death from another cause does, 1 - survival overstates its probability. Refit with ",
@@ -124,7 +124,7 @@ def score(result: Result, X: Any, y: Any = None) -> float:
     """Harrell's concordance, within strata if the model has them."""
     subjects, outcomes = result.inputs.read_with_outcomes(X, y)
     return metrics.harrell_concordance(
-        outcomes.time, outcomes.event, _risks(result, subjects), **_design(subjects, outcomes)
+        outcomes.time, outcomes.event, risks_of(result, subjects), **_design(subjects, outcomes)
     )
 
 
@@ -154,16 +154,16 @@ def evaluate(
     return metrics.evaluate_predictions(
         outcomes.time,
         outcomes.cause,
-        _risks(result, subjects),
+        risks_of(result, subjects),
         curves[~curves.index.duplicated()].sort_index(),
-        compare=None if compare is None else _existing_score(X, compare)[outcomes.rows],
+        compare=None if compare is None else existing_score(X, compare)[outcomes.rows],
         cluster=outcomes.cluster,
         competing=True,
         **_design(subjects, outcomes),
     )
 
 
-def _risks(result: Result, subjects: Subjects) -> np.ndarray:
+def risks_of(result: Result, subjects: Subjects) -> np.ndarray:
     risks, sites = np.empty(len(subjects)), result.sites
     for rows, cohort, weights in result.chunks(subjects):
         risks[rows] = result.model.survival.risk(sites, weights, cohort)[0].numpy()
@@ -192,14 +192,7 @@ def _incidence(result: Result, subjects: Subjects, times: Any, position: int) ->
 
 def _grid(result: Result, subjects: Subjects, times: Any, n_values: int = 1) -> torch.Tensor:
     subjects.require_known_strata()
-    try:
-        grid = np.atleast_1d(result.times if times is None else times)
-        # NumPy would read a date or a time span as a count of nanoseconds.
-        grid = grid.astype(float) if grid.dtype.kind not in "mM" else np.array([np.nan])
-    except (TypeError, ValueError):
-        grid = np.array([np.nan])
-    if grid.ndim != 1 or not len(grid) or not (np.isfinite(grid) & (grid >= 0)).all():
-        raise InputError(f"times must be finite numbers, none negative; got {times!r}.")
+    grid = read_times(result.times if times is None else times)
     require_room_for_result(len(subjects), n_values * len(grid), "values")
     return torch.from_numpy(grid)
 
@@ -209,7 +202,7 @@ def _design(subjects: Subjects, outcomes: Outcomes) -> dict[str, Any]:
     return {"entry": outcomes.entry, "strata": strata, "weights": outcomes.weights}
 
 
-def _existing_score(X: Any, compare: Any) -> np.ndarray:
+def existing_score(X: Any, compare: Any) -> np.ndarray:
     if not pd.api.types.is_list_like(compare):
         [compare] = select_columns(X, [compare], "compare")
     is_labelled = isinstance(compare, pd.Series) and isinstance(X, pd.DataFrame)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.results.characteristics import Characteristic
 from pyro_survlda.results.inputs import Inputs, Subjects
-from pyro_survlda.risk.outcomes import exchanged
+from pyro_survlda.risk.outcomes import Outcomes, exchanged
 from pyro_survlda.tensors import Cohort, Sites
 
 _CHUNK_CELLS = 2**20  # keeps a chunk's arrays in the processor's cache
@@ -65,7 +67,10 @@ class CauseFigures:
 
 @dataclass(frozen=True)
 class TrainingRecord:
-    """The training subjects, kept for checks and plots until the model is saved."""
+    """The training subjects, kept for checks and plots until the model is saved.
+
+    A validation puts its own subjects in their place: see `study.subjects.new_record`.
+    """
 
     index: pd.Index
     rows: np.ndarray
@@ -74,10 +79,26 @@ class TrainingRecord:
     weights: np.ndarray
     risks: np.ndarray  # (causes, subjects)
     scored: np.ndarray  # the rows on which `cv_concordance` was measured
+    characteristics: list[Characteristic] = field(default_factory=list)
 
     @property
     def risk(self) -> np.ndarray:
         return self.risks[0]
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return self.cohort.checked_outcomes()
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """(subjects, topics), true where the topic leads."""
+        return self.weights.argmax(1)[:, None] == np.arange(self.weights.shape[1])
+
+    @property
+    def adjusters(self) -> np.ndarray:
+        """(subjects, terms of `adjust_for`)."""
+        terms = self.cohort.adjusters
+        return np.empty((len(self.rows), 0)) if terms is None else terms.double().numpy()
 
 
 @dataclass(frozen=True)
@@ -115,6 +136,7 @@ class Result:
     times: np.ndarray
     cv_results: pd.DataFrame
     history: pd.DataFrame
+    time_unit: str | None = None
     extras: dict[Any, Any] = field(default_factory=dict)
     record: TrainingRecord | None = None
 

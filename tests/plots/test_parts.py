@@ -59,8 +59,8 @@ def test_a_long_word_keeps_both_of_its_bounds():
     [
         ((1.256, 1.17, 1.347), "1.26 (1.17 to 1.35)"),
         ((1.0004, 1.0001, 1.0007), "1.0004 (1.0001 to 1.0007)"),
-        ((2.0, 0.0, np.inf), "2.00 (0.00 to inf)"),
-        ((np.nan, np.nan, np.nan), "nan (nan to nan)"),
+        ((2.0, 0.0, np.inf), "not estimable"),
+        ((np.nan, np.nan, np.nan), "not estimable"),
     ],
 )
 def test_hazard_ratios_show_the_digits_that_differ(values, shown):

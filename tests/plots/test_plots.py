@@ -191,7 +191,7 @@ def test_every_survival_model(survival, tmp_path):
     for plot in "coefficients", "subject":
         assert all(np.isfinite(line.get_xydata()).all() for line in draw(model, plot, data).lines)
     model.report(tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") == 3
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") == 4
 
 
 def test_one_subject_may_be_a_series_or_a_dict(fitted, cohort):

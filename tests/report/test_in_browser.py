@@ -22,8 +22,9 @@ COLUMNS = {
 TOPICS = ["</title><marquee>frail", "]]></text></svg><script>x</script>"]
 # The report allows no script, so a page around it reads what the browser made of it.
 PROBE = """<!DOCTYPE html><meta charset="utf-8">
-<iframe src="report.html" width="900" height="600" onload="
+<iframe src="report.html" width="375" height="600" onload="
   const page = this.contentDocument, all = [...page.querySelectorAll('*')];
+  page.querySelectorAll('details').forEach(part => part.open = true);
   document.body.textContent = encodeURIComponent(JSON.stringify({
     title: page.title,
     text: page.body.innerText,
@@ -69,5 +70,5 @@ def test_hostile_names_are_shown_as_text(tmp_path):
         assert name in seen["text"]
     assert not {"script", "marquee", "svg"} & set(seen["tags"]) and not seen["handlers"]
     assert seen["tags"].count("style") == 1
-    assert len(seen["images"]) == 3 and min(seen["images"]) > 300  # a broken SVG has no width
-    assert seen["width"] <= 900
+    assert len(seen["images"]) == 4 and min(seen["images"]) > 300  # a broken SVG has no width
+    assert seen["width"] <= 375  # a phone

@@ -25,7 +25,7 @@ def write(model, folder):
 def lines(page):
     """What a reader sees: a line per heading, paragraph and table row."""
     body = " ".join(page.partition("<body>")[2].split())
-    body = re.sub(r"</(h\d|p|tr|li|figcaption)>", "\n", re.sub("</t[dh]>", " ", body))
+    body = re.sub(r"</(h\d|p|tr|li|figcaption|summary)>", "\n", re.sub("</t[dh]>", " ", body))
     text = html.unescape(re.sub("<[^>]+>", "", body))
     return [" ".join(line.split()) for line in text.split("\n")]
 
@@ -65,11 +65,12 @@ def test_states_the_figures_of_the_model(model, page):
         [start] = [i for i, line in enumerate(shown) if line.startswith(f"{name}: ")]
         assert ("earlier events" in shown[start]) == (topic["hr_lower"] > 1)
         assert ("later events" in shown[start]) == (topic["hr_upper"] < 1)
-        assert "{hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**topic) in shown[start + 1]
-        assert f"{topic['stability']:.0%} of refits" in shown[start + 2]
-        assert ("unstable" in shown[start + 2]) == (topic["stability"] < 0.7)
+        ratio = "{hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**topic)
+        assert "the reference" in shown[start] if topic["hr"] == 1 else ratio in shown[start + 1]
+        assert ("Unstable" in shown[start + 1]) == (topic["stability"] < 0.7)
+        assert f"{topic['stability']:.0%} of refits" in shown[start + 4]
     assert all(word in text for word in model.top_words(3)["word"])
-    [age] = re.findall(r"^age (\S+) \(", text, re.MULTILINE)
+    *_, age = re.findall(r"^age (\S+) \(", text, re.MULTILINE)
     assert float(age) == pytest.approx(model.adjustment_summary()["hr"].item(), abs=0.005)
     for name, p in model.check_proportional_hazards()["p"].items():
         assert f"{name} {'< 0.001' if p < 0.001 else format(p, '.3f')}" in shown
@@ -88,7 +89,7 @@ def test_is_self_contained_and_holds_no_individual(cohort, page):
     assert all(link.startswith("data:") for link in re.findall('(?:src|href)="([^"]*)', page))
     assert "<script" not in page and "url(" not in page
     images = drawings(page)
-    assert [ElementTree.fromstring(image).tag[-3:] for image in images] == ["svg"] * 3
+    assert [ElementTree.fromstring(image).tag[-3:] for image in images] == ["svg"] * 4
     assert "MRN-" not in page + "".join(images)
     text = "\n".join(lines(page))
     assert not any(f"{time:.2f}" in text for time in cohort["time"])
@@ -122,7 +123,7 @@ def test_a_loaded_model_gives_the_same_verdict_and_says_what_is_missing(model, p
     loaded = write(SurvLDA.load(tmp_path / "model"), tmp_path)
     shown = lines(loaded)
     assert shown[0] == lines(page)[0] and "holds no subjects" in shown[2]
-    assert len(drawings(loaded)) == 1 and "Penalised Cox regression" not in loaded
+    assert len(drawings(loaded)) == 2 and "Penalised Cox regression" not in loaded
 
 
 def test_noise_is_called_chance_and_a_wide_vocabulary_stays_small(tmp_path):
@@ -143,5 +144,5 @@ def test_a_tiny_cohort_claims_nothing_and_shows_no_small_group(n_events, tmp_pat
     page = write(SurvLDA(2, **QUICK).fit(data, **OUTCOME), tmp_path)
     shown = lines(page)
     assert "no better than chance" in shown[0] and "too few events" in shown[0]
-    assert "Where this topic is largest" not in page and len(drawings(page)) == 1
+    assert "Where it leads" not in page and "Table 1" not in page and len(drawings(page)) == 2
     assert not re.search(r"\b(nan|inf)\b", "\n".join(shown))

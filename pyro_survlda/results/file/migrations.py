@@ -12,6 +12,7 @@ def _from_version_1(content: Content) -> None:
     result = content["result"]
     setting, guide = result.pop("setting"), result["guide"]
     result |= {"eta": setting["eta"], "penalty": setting["penalty"]}
+    result["time_unit"] = None
     n_topics, n_words = result["figures"]["share_rest"].shape
     result["figures"]["typical_weights"] = np.full((n_topics, n_topics), np.nan)
     result["figures"]["share_all"] = np.full(n_words, np.nan)

@@ -49,7 +49,7 @@ class _Section:
 _RESULT = _Section(
     Result,
     "names eta penalty seed n_subjects n_events cv_concordance mean_risk times "
-    "baseline spread_baseline cv_results history extras",
+    "baseline spread_baseline cv_results history time_unit extras",
 )
 _RECORDS = {
     "survival": _Section(Refit, "sites reach:scales"),

@@ -1,0 +1,1 @@
+"""The tables of a prognostic study, and its validation in another cohort."""
