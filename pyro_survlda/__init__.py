@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pyro_survlda.errors import InputError, SurvLDAWarning
 
 if TYPE_CHECKING:
+    from pyro_survlda.data.event_log.landmark import landmark
     from pyro_survlda.data.event_log.words import EventWords
     from pyro_survlda.estimator import SurvLDA
     from pyro_survlda.guides import SurvLDAGuide, start_guide
@@ -29,6 +30,7 @@ __all__ = [
     "SurvLDAWarning",
     "aft_log_likelihood",
     "cox_log_likelihood",
+    "landmark",
     "read_table",
     "simulate",
     "start_guide",
@@ -44,6 +46,7 @@ _HOMES = {
     "SurvLDAModel": "model",
     "aft_log_likelihood": "survival.aft",
     "cox_log_likelihood": "survival.cox",
+    "landmark": "data.event_log.landmark",
     "read_table": "reader",
     "simulate": "simulation",
     "start_guide": "guides",

@@ -37,6 +37,7 @@ class Analysis:
     id_col: str | None = None
     log: dict[str, Any] | None = None  # how the event log became counts
     set_aside: dict[Hashable, ColumnUse] = field(default_factory=dict)  # by the command itself
+    landmark: float | None = None
 
     def run(self, destination: Destination | None) -> None:
         from pyro_survlda import SurvLDA
@@ -51,8 +52,10 @@ class Analysis:
 
     def _show_data(self, data: "DataRead") -> None:
         self._columns = use_table({**data.uses, **self.set_aside}, flag)
-        codes = None if self.outcome.event_value is None else self.table[self.outcome.event_col]
-        overview.show_data(data, self._columns, str(self.outcome.duration_col), codes)
+        codes = self.table[self.outcome.event_col]
+        overview.show_data(
+            data, self._columns, " or ".join(map(str, self.outcome.durations)), codes
+        )
 
     def _write(self, model: "SurvLDA", folder: Path) -> None:
         report, topics, subjects, model_file, summary = (folder / name for name in _FILES)
@@ -88,6 +91,8 @@ class Analysis:
             "cv_concordance": model.cv_concordance_,
             "topic_model": model.topics,
             "survival": model.survival,
+            "landmark": self.landmark,
+            "censored_values": model.censored_values_,
             "seed": model.random_state,
             "used": columns.loc[~is_left_out, "use"].to_dict(),
             "left_out": columns.loc[is_left_out, "reason"].to_dict(),

@@ -91,7 +91,9 @@ def _add_output(parser: ArgumentParser, what: str, purpose: str, required: bool 
 
 def _add_outcome(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("outcome").add_argument
-    add("--time", dest="duration_col", **_COLUMN, help="time to the event or to censoring")
+    add(
+        "--time", dest="duration_col", **_COLUMNS, help="the time; if repeated, the first filled in"
+    )
     add("--start", **_COLUMN, help="in place of --time: the date when follow-up began")
     add("--end", **_COLUMN, help="with --start: the date of the event or of censoring")
     add("--event", dest="event_col", **_COLUMN, required=True, help="1 or yes for the event")
@@ -99,12 +101,15 @@ def _add_outcome(parser: ArgumentParser) -> None:
     add("--competing-value", **_VALUES, help="a value that means a competing event")
     add("--entry", dest="entry_col", **_COLUMN, help="the time at which a subject came at risk")
     add("--weights", dest="weights_col", **_COLUMN, help="sampling weights")
+    add("--cluster", dest="cluster_col", **_COLUMN, help="rows that belong together, as visits do")
+    add("--landmark", metavar="T", type=_time, help="keep those still followed at T; count from T")
 
 
 def _add_columns(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns (repeat a flag to name several)").add_argument
     add("--feature", dest="features", **_COLUMNS, help="use only these, even if they seem leaks")
     add("--exclude", **_COLUMNS, help="leave out, as for anything known only after time 0")
+    add("--keep", **_COLUMNS, help="known at time 0, so use it even if it seems a leak")
     add("--categorical", **_COLUMNS, help="numbers that are really labels")
     add("--text", **_COLUMNS, help="free text")
     add("--bins", metavar="COL=A,B", type=_cuts, action="append", help="your own cut points")
@@ -188,6 +193,13 @@ def _numbers(text: str, kind: Callable[[str], float]) -> list[float]:
         pass
     wanted = "a whole number" if kind is int else "a number"
     raise ArgumentTypeError(f"{text!r} is not {wanted}, or a list such as 2,3,5")
+
+
+def _time(text: str) -> float:
+    numbers = _numbers(text, float)
+    if len(numbers) > 1 or numbers[0] < 0:
+        raise ArgumentTypeError(f"{text!r} is not one time, from 0 up")
+    return numbers[0]
 
 
 def _cuts(text: str) -> tuple[str, list[float]]:

@@ -4,12 +4,12 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyro_survlda.cli.tables import read_file
 from pyro_survlda.data.cells.levels import read_numbers, spell
 from pyro_survlda.data.cells.numbers import NUMBER
-from pyro_survlda.data.outcome_columns.reading import require_distinct_subjects
 from pyro_survlda.errors import InputError, Option, warn
 from pyro_survlda.reader import days_between
 
@@ -30,10 +30,13 @@ def check_flags(args: Namespace) -> None:
                 "With --log the words come from the log, so --feature and --counts do not apply. "
                 "A column of the table can enter by --adjust-for or --strata."
             )
-        if {args.cutoff is None, args.time_col is None} != {args.no_cutoff}:
+        if args.cutoff is None and args.landmark is not None and not args.no_cutoff:
+            args.cutoff = repr(args.landmark)
+        # The library checks this too, but only once the log has been read.
+        if (args.cutoff is None) != args.no_cutoff or (args.cutoff and not args.time_col):
             raise InputError(
-                "Rows logged during follow-up give the outcome away. Give --log-time and --cutoff, "
-                "or if the whole log was known before follow-up began, --no-cutoff alone."
+                "Rows logged during follow-up give the outcome away. Give --log-time, and "
+                "--landmark or --cutoff; or --no-cutoff, if the whole log precedes follow-up."
             )
 
 
@@ -43,7 +46,9 @@ def cutoff_column(cutoff: str | None) -> dict[str, str]:
     return {str(cutoff): "--cutoff"} if is_column else {}
 
 
-def learn_counts(args: Namespace, table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Any]]:
+def learn_counts(
+    args: Namespace, table: pd.DataFrame, time: np.ndarray
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The counts, and what `count_again` needs."""
     named = (args.subject_col or args.id, args.item_col or "item", args.value_col, args.time_col)
     columns = dict(zip(_LOG_COLUMNS, named, strict=True))
@@ -53,8 +58,11 @@ def learn_counts(args: Namespace, table: pd.DataFrame) -> tuple[pd.DataFrame, di
     from pyro_survlda import EventWords
 
     options: dict[str, Any] = {f"{role}_col": name for role, name in columns.items()}
-    words = EventWords(**options, cutoff=cutoff, bins=dict(args.bins or ()))
-    counts = words.fit_transform(log, subjects=subjects).set_axis(table.index)
+    words = EventWords(
+        **options, cutoff=cutoff, no_cutoff=args.no_cutoff, bins=dict(args.bins or ())
+    )
+    counts = words.fit_transform(log, pd.DataFrame({"time": time}, subjects)).set_axis(table.index)
+    columns["time"] = None if args.no_cutoff else columns["time"]
     return counts, {"columns": columns, "cutoff": args.cutoff, "words": words.state()}
 
 
@@ -85,7 +93,6 @@ def _read(
     log = read_file(args.log, args.log_sheet, args, wanted, [columns["subject"], columns["item"]])
     subjects = _as_keys(table[id_col])
     logged = log[columns["subject"]] = _as_keys(log[columns["subject"]])
-    require_distinct_subjects(subjects)
     if subjects.isna().any():
         raise InputError(f"Column {id_col!r} is empty in row {subjects.isna().idxmax()}; fill it.")
     unlogged = subjects[~subjects.isin(logged.cat.categories)]
@@ -98,12 +105,13 @@ def _read(
             )
         warn(f"{args.log} has no rows for {found}, so they have no words.")
     subjects = subjects.astype(object)
+    if columns["time"]:
+        log[columns["time"]], times_are_dates = _as_numbers(log[columns["time"]], args.day_first)
     if cutoff is None:
         return log, subjects, None
 
     limits = table[cutoff] if cutoff_column(cutoff) else pd.Series(cutoff, table.index)
     limits, limits_are_dates = _as_numbers(limits.rename(cutoff), args.day_first)
-    log[columns["time"]], times_are_dates = _as_numbers(log[columns["time"]], args.day_first)
     if limits_are_dates != times_are_dates:
         raise InputError(
             f"--cutoff {cutoff!r} and the log's column {columns['time']!r} must both be numbers, "

@@ -4,21 +4,23 @@ from argparse import Namespace
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyro_survlda.cli import event_log
 from pyro_survlda.cli.analysis import Analysis, claim_folder
 from pyro_survlda.cli.flags import flag
 from pyro_survlda.cli.tables import read_file
+from pyro_survlda.cli.terminal import say
 from pyro_survlda.data.column_use import Why, left_out
-from pyro_survlda.data.labels import as_list
+from pyro_survlda.data.event_log.landmark import landmark
+from pyro_survlda.data.labels import as_list, quote
 from pyro_survlda.data.outcome_columns import DatesAsTime, OutcomeSpec, read_outcomes
-from pyro_survlda.data.outcome_columns.reading import require_distinct_subjects
 from pyro_survlda.errors import InputError, Option
 from pyro_survlda.reader import days_between
 
-_OUTCOME_COLUMNS = ("duration_col", "event_col", "entry_col", "weights_col")
-_WORD_COLUMNS = ("features", "exclude", "categorical", "text")
+_OUTCOME_COLUMNS = ("duration_col", "event_col", "entry_col", "weights_col", "cluster_col")
+_WORD_COLUMNS = ("features", "exclude", "keep", "categorical", "text")
 _COVARIATES = ("strata", "adjust_for", "prevalence_by", "content_by")
 _SEARCHED = ("n_topics", "eta", "penalty")
 _MODEL = ("words", "alpha", "selection", "topics", "survival", "guide")
@@ -38,6 +40,8 @@ def _named_columns(args: Namespace) -> dict[str, str]:
     options = (*_OUTCOME_COLUMNS, *_WORD_COLUMNS, *_COVARIATES, "id", "start", "end")
     named = {name: flag(Option(o)) for o in options for name in as_list(getattr(args, o))}
     binned = {} if args.log else {name: "--bins" for name, _ in args.bins or ()}
+    if args.log:  # it then names words
+        named = {name: asker for name, asker in named.items() if name not in as_list(args.keep)}
     return binned | event_log.cutoff_column(args.cutoff) | named
 
 
@@ -45,8 +49,9 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
     outcome = OutcomeSpec(**{part.name: getattr(args, part.name) for part in fields(OutcomeSpec)})
     parameters = _parameters(args)
     set_aside = {}
-    if args.id is not None:
-        require_distinct_subjects(table[args.id])
+    if args.id is not None and (args.cluster_col is None or args.log):
+        _require_distinct(table[args.id])
+    if args.id not in (None, args.cluster_col):
         set_aside[args.id] = left_out(Why.SUBJECT_ID)
     if args.start is not None:
         if args.start == args.end:
@@ -55,25 +60,39 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
         table[days] = days_between(table, args.start, args.end, day_first=args.day_first)
         outcome = replace(outcome, duration_col=days)
         set_aside |= dict.fromkeys([args.start, args.end], left_out(Why.FOLLOW_UP_DATE))
+    words = [] if args.log else [*as_list(args.features), *as_list(args.keep), *as_list(args.text)]
     covariates = [name for option in _COVARIATES for name in parameters.get(option, ())]
-    used = [*outcome.columns, *covariates, *as_list(args.features), *as_list(args.text)]
+    used = [*outcome.columns, *covariates, *words]
     if clash := next((name for name in used if name in set_aside), None):
         raise InputError(f"Column {clash!r} is {set_aside[clash].wording()}, and has no other use.")
     try:  # the estimator checks this too, but only after the seconds that torch takes to import
         usable = read_outcomes(table, None, outcome).rows
     except DatesAsTime as error:
         raise InputError(*error.parts, " Or give two dates as --start and --end.") from None
+    if args.landmark is not None:
+        clock = {"duration_col": outcome.durations, "entry_col": outcome.entry_col}
+        table, n_before = landmark(table.iloc[usable], args.landmark, **clock), len(usable)
+        usable = np.arange(len(table))
+        say(f"Landmark {args.landmark:g}: {len(table)} of {n_before} subjects were still followed")
 
     if args.log is None:
         parameters["exclude"] = [*as_list(args.exclude), *set_aside]
-        return Analysis(table, outcome, parameters, args.id, None, set_aside)
+        return Analysis(table, outcome, parameters, args.id, None, set_aside, args.landmark)
     table = table.iloc[usable]
-    counts, log = event_log.learn_counts(args, table)
+    counts, log = event_log.learn_counts(args, table, read_outcomes(table, None, outcome).time)
     unused = [name for name in table if name not in used]
     set_aside = dict.fromkeys(unused, left_out(Why.BESIDE_LOG)) | set_aside
-    parameters |= {"words": "counts", "bins": None, "exclude": [args.id]}
+    parameters |= {"words": "counts", "bins": None, "exclude": [args.id] * (args.id not in used)}
     table = pd.concat([table[[*dict.fromkeys([args.id, *used])]], counts], axis=1)
-    return Analysis(table, outcome, parameters, args.id, log, set_aside)
+    return Analysis(table, outcome, parameters, args.id, log, set_aside, args.landmark)
+
+
+def _require_distinct(ids: pd.Series) -> None:
+    if len(repeated := ids[ids.duplicated() & ids.notna()].unique()):
+        raise InputError(
+            f"Column {ids.name!r} has {quote(repeated)} on more than one row. Keep one row per "
+            "subject, or without --log, keep each subject's rows together with --cluster."
+        )
 
 
 def _parameters(args: Namespace) -> dict[str, Any]:

@@ -20,16 +20,14 @@ if TYPE_CHECKING:
 _MOST_NAMES, _MOST_REASONS, _N_STRONGEST, _LONGEST_NAME = 40, 30, 5, 60
 
 
-def show_data(
-    data: "DataRead", columns: pd.DataFrame, time_name: str, codes: pd.Series | None
-) -> None:
-    """`codes` is the event column, if the user had to say which of its values is the event."""
+def show_data(data: "DataRead", columns: pd.DataFrame, time_name: str, codes: pd.Series) -> None:
+    """`codes` is the event column."""
     least, median, most = (f"{time:.6g}" for time in np.quantile(data.time, [0, 0.5, 1]))
     say(
         f"{data.n_subjects} subjects, {data.n_events} events "
         f"({1 - data.n_events / data.n_subjects:.0%} censored), {data.n_words} words"
     )
-    if codes is not None and len(data.censored_rows):
+    if len(data.censored_rows):
         levels = read_levels(codes.iloc[data.censored_rows])
         counted = (f"{v} ({n})" for v, n in zip(levels.spellings, levels.counts, strict=True))
         say(f"Counted as censored: {_names(counted)}")

@@ -58,7 +58,9 @@ def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
         fitted = "on an event log; give one with" if log else "without an event log; remove"
         raise InputError(f"The model was fitted {fitted} --log.")
     uses = model.columns_["use"]
-    needed = uses.index[~uses.isin([Use.LEFT_OUT, Use.OUTCOME, *[Use.COUNTS] * bool(log)])]
+    needed = uses.index[
+        ~uses.isin([Use.LEFT_OUT, Use.OUTCOME, Use.CLUSTER, *[Use.COUNTS] * bool(log)])
+    ]
     # A model fitted in Python may have numbers as labels.
     labels = {str(label): label for label in needed}
     wanted = dict.fromkeys(labels, "A fitted column is absent")

@@ -88,7 +88,9 @@ class SurvLDA(BaseEstimator):
     words : "table" or "counts"
         Whether columns are turned into words, or are word counts. A sparse matrix is counts.
     features, exclude : list of columns
-        Those to use, even if they look like leaks; and those to leave out.
+        The only ones to use, even if they look like leaks; and those to leave out.
+    keep : list of columns
+        Those known at the start, which are used even if they look like leaks. The others stay.
     bins : dict
         Cut points by column, closed on the left.
     categorical, text : list of columns
@@ -128,6 +130,7 @@ class SurvLDA(BaseEstimator):
         words: Literal["table", "counts"] = "table",
         features: Columns = None,
         exclude: Columns = None,
+        keep: Columns = None,
         bins: Mapping[Any, Sequence[float]] | None = None,
         categorical: Columns = None,
         text: Columns = None,
@@ -157,6 +160,7 @@ class SurvLDA(BaseEstimator):
         self.words = words
         self.features = features
         self.exclude = exclude
+        self.keep = keep
         self.bins = bins
         self.categorical = categorical
         self.text = text
@@ -181,12 +185,13 @@ class SurvLDA(BaseEstimator):
         X: Any,
         y: np.ndarray | pd.DataFrame | None = None,
         *,
-        duration_col: Hashable = None,
+        duration_col: Hashable | list[Hashable] = None,
         event_col: Hashable = None,
         event_value: object = None,
         entry_col: Hashable = None,
         weights_col: Hashable = None,
         competing_value: object = None,
+        cluster_col: Hashable = None,
         on_read: Callable[[DataRead], object] | None = None,
     ) -> Self:
         """Fit to one row per subject. If it fails, an earlier fit is kept.
@@ -195,16 +200,25 @@ class SurvLDA(BaseEstimator):
         ----------
         X : frame, array or SciPy sparse matrix
         y : scikit-survival's structured array, or a frame with `time` and `event`, and perhaps
-            `entry` and `weight`. Without it, the outcome is in the columns of `X` named below.
+            `entry`, `weight` and `cluster`. Without it, they are the columns of `X` named below.
+        duration_col : the time. Of a list of columns, each row takes the first that is filled in.
         event_value : the value or values that mean the event; all others count as censored.
         entry_col : the start of each subject's time at risk.
         weights_col : sampling weights. Only their ratios matter.
         competing_value : the value or values that mean competing events, each a cause with
             effects of its own. An empty list says that none of the other values competes.
+        cluster_col : rows that belong together, such as one subject's visits, or a family.
+            Folds, resamples and intervals respect it.
         on_read : called once with a `DataRead`, after the data is checked and before training.
         """
         spec = OutcomeSpec(
-            duration_col, event_col, event_value, entry_col, weights_col, competing_value
+            duration_col,
+            event_col,
+            event_value,
+            entry_col,
+            weights_col,
+            competing_value,
+            cluster_col,
         )
         self._fitted = fit_result(X, y, spec, self.get_params(deep=False), on_read)
         self.__dict__.pop("_guide_copy", None)
@@ -228,6 +242,7 @@ class SurvLDA(BaseEstimator):
     penalty_ = _attribute(lambda result: result.penalty)
     n_subjects_ = _attribute(lambda result: result.n_subjects)
     n_events_ = _attribute(lambda result: result.n_events)
+    censored_values_ = _attribute(lambda result: list(result.inputs.censored_values))
     n_features_in_ = _attribute(lambda result: len(result.inputs.words.columns))
     cv_concordance_ = _attribute(
         lambda result: result.cv_concordance,

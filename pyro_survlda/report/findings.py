@@ -22,6 +22,7 @@ _USES = {
     "flag": "Yes or no",
     "text": "Free text",
     "counts": "Counts",
+    "cluster": "Groups rows that belong together",
     "strata": "Strata, each with its own baseline",
     "adjust_for": "Adjusted for",
     "prevalence_by": "Shift how common topics are",

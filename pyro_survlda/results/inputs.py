@@ -96,11 +96,12 @@ class Inputs:
     ) -> tuple["Inputs", Subjects, TableOutcomes]:
         outcomes = read_outcomes(X, y, spec)
         table = _kept(as_table(X), outcomes)
-        reserved = dict.fromkeys(outcomes.source_columns, Use.OUTCOME)
+        sources = [label for label in outcomes.source_columns if label != spec.cluster_col]
+        reserved = dict.fromkeys(sources, Use.OUTCOME)
         for option in ("strata", *_COVARIATES):
             labels = as_list(options[option])
             require_columns(labels, column_labels(table), Option(option))
-            if clash := [label for label in labels if label in outcomes.source_columns]:
+            if clash := [label for label in labels if label in sources]:
                 raise InputError(
                     Option(option), f" names {quote(clash)}, which is part of the outcome."
                 )
@@ -114,7 +115,10 @@ class Inputs:
                 "; choose one.",
             )
 
-        words, documents = learn_words(table, outcomes, reserved, WordOptions(options))
+        if spec.cluster_col in outcomes.source_columns:  # a centre may be a stratum too
+            reserved.setdefault(spec.cluster_col, Use.CLUSTER)
+
+        words, documents, outcomes = learn_words(table, outcomes, reserved, WordOptions(options))
         covariates = {
             field: Covariates(options[option], categorical=options["categorical"]).fit(table)
             for option, field in _COVARIATES.items()
@@ -152,8 +156,7 @@ class Inputs:
         return self.read(_kept(X, outcomes)), outcomes
 
     def has_outcomes(self, X: Any, y: Any) -> bool:
-        named = {"time": self.spec.duration_col, "event": self.spec.event_col}
-        needed = {role if label is None else label for role, label in named.items()}
+        needed = {label for role in ("time", "event") for label in self.spec.labels(role) or [role]}
         return y is not None or needed <= set(column_labels(as_table(X)))
 
     def state(self) -> dict[str, Any]:
@@ -192,6 +195,7 @@ class DataRead:
     columns: pd.DataFrame
     time: np.ndarray
     censored_rows: np.ndarray  # positions in `X`
+    censored_values: tuple[str, ...]
     uses: dict[Hashable, ColumnUse]  # `columns`, with each reason's facts
 
     @classmethod
@@ -199,7 +203,9 @@ class DataRead:
         words, n_events = inputs.words, int((outcomes.cause == 1).sum())
         time, censored = outcomes.time.copy(), outcomes.rows[outcomes.cause == 0]
         sizes = len(time), n_events, len(words.vocabulary)
-        return cls(*sizes, words.columns.copy(), time, censored, dict(words.uses))
+        return cls(
+            *sizes, words.columns.copy(), time, censored, inputs.censored_values, dict(words.uses)
+        )
 
 
 def _kept(X: Any, outcomes: TableOutcomes) -> Any:

@@ -42,7 +42,7 @@ def test_it_says_what_it_understood(fit, patients):
     assert done.err.count("Left out 1 of") == 1 and ".py" not in done.err
     for phrase in ("119 subjects", "flag (400)", "ward: constant", "--exclude"):
         assert phrase in done.out
-    assert "--feature" in done.summary["left_out"]["dead"]
+    assert "--keep" in done.summary["left_out"]["dead"]
     assert len(done.out.splitlines()) < 50
 
 
@@ -70,6 +70,24 @@ def test_flags_reach_the_estimator(fit, patients):
     assert uses.items() <= done.summary["used"].items()
     assert done.summary["left_out"]["junk"] == "in --exclude"
     assert list(done.summary["adjustments"]) == ["age"]
+
+
+def test_two_times_a_cluster_and_a_kept_column(fit, cli, saved, patients):
+    dead = patients["event"] == 1
+    table = patients.assign(time=patients["time"].where(dead), seen=patients["time"].mask(dead))
+    assert fit(table).refuses("100% of the censored", "--time")
+    twice = saved(pd.concat([table.assign(copy=dead)] * 2))
+    assert fit(twice, "--time", "seen", "--id", "id").refuses("more than one row", "--cluster")
+    done = fit(twice, "--time", "seen", "--id", "id", "--cluster", "id", "--keep", "copy")
+    assert {"id": "cluster", "seen": "outcome", "copy": "flag"}.items() <= done.summary[
+        "used"
+    ].items()
+    assert (done.summary["n_subjects"], done.summary["censored_values"], done.err) == (
+        240,
+        ["0"],
+        "",
+    )
+    assert len(cli("predict", done.folder, twice).table) == 240
 
 
 def test_counts(fit, patients):

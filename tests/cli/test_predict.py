@@ -100,6 +100,17 @@ def test_an_event_log_is_cut_off_in_fit_and_in_predict(cli, fit, saved, patients
     assert cli("predict", done.folder, path, "--log", strangers).refuses("no rows for 120 of 120")
 
 
+def test_a_landmark_cuts_the_log_and_restarts_the_clock(fit, saved, patients, log):
+    table = patients.assign(time=patients["time"] / 4)
+    log = log[log["hours"] <= log["id"].map(table.set_index("id")["time"])]
+    flags = "--id", "id", "--log", saved(log), "--log-time", "hours"
+    assert fit(table, *flags, "--cutoff", 48).refuses("track their follow-up", "--landmark")
+    done, followed = fit(table, *flags, "--landmark", 48), table[table["time"] > 48]
+    assert done.summary["landmark"] == 48 and "autopsy" not in done.out
+    times = pd.read_csv(done.folder / "subjects.csv")["time"]
+    assert times.tolist() == (followed["time"] - 48).tolist()
+
+
 def test_a_log_with_dates_and_a_cutoff_for_each_subject(fit, saved, patients, log):
     first = pd.Timestamp("2020-01-01") + pd.to_timedelta(patients.index * 9, "D")
     table = patients.assign(landmark=(first + pd.Timedelta(days=48)).strftime("%d.%m.%Y"))

@@ -120,7 +120,7 @@ def test_text_beside_a_table_carries_risk(quick):
 def test_an_event_log_goes_straight_into_fit(quick, counts):
     cells = counts.drop(columns=OUTCOME).stack()
     log = cells.index.repeat(cells).to_frame(index=False, name=["subject", "item"])
-    X = EventWords().fit_transform(log.sample(frac=1, random_state=0))
+    X = EventWords(no_cutoff=True).fit_transform(log.sample(frac=1, random_state=0))
     model = quick(words="counts", n_steps=30).fit(X, counts[OUTCOME])
     assert model.cv_concordance_ > 0.6
     assert set(model.topic_words_.columns) <= set(counts.columns)

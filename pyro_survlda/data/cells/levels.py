@@ -107,7 +107,8 @@ def read_levels(
     merged = np.full(len(spelled) + 1, -1)
     position: dict[str, int] = {}
     spellings = []
-    for i in np.argsort(-counts, kind="stable").tolist():
+    # Ties go by spelling, so that the order of the rows decides nothing.
+    for i in np.lexsort((np.array(spelled, dtype=object), -counts)).tolist():
         key = spelled[i] if verbatim else _key(spelled[i])
         if not key or (is_gap(spelled[i]) and not verbatim and spelled[i] not in known):
             continue

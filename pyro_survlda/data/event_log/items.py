@@ -9,6 +9,7 @@ import pandas as pd
 from pyro_survlda.data.cells.levels import fold
 from pyro_survlda.data.event_log.records import Records
 from pyro_survlda.data.words.bins import Bins
+from pyro_survlda.data.words.people import holds_names
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ class Item:
         common = log.texts.natural_order(found[n_subjects >= least].tolist())
         is_code = len(pd.unique(subject[~is_number & ~is_text])) >= least
         name = log.items.spellings[log.items.codes[rows[0]]]
-        return cls(name, cuts, [log.texts.spellings[i] for i in common], is_code)
+        commonest = [log.texts.spellings[i] for i in found[np.argsort(-n_subjects, kind="stable")]]
+        is_private = len(common) > 0 and holds_names(name, commonest, len(pairs))
+        levels = [] if is_private else [log.texts.spellings[i] for i in common]
+        return cls(name, cuts, levels, is_code)
 
     def words(self) -> list[str]:
         binned = self.bins.words(self.name) if self.bins else []

@@ -10,9 +10,7 @@ import pandas as pd
 from pyro_survlda.data.cells.levels import Levels, parse_levels, read_levels, stored_numbers
 from pyro_survlda.data.labels import quote
 from pyro_survlda.data.words.columns import require_finite
-from pyro_survlda.errors import InputError, Option, warn
-
-_CUTOFF = Option("cutoff")
+from pyro_survlda.errors import InputError, warn
 
 
 @dataclass(frozen=True)
@@ -25,10 +23,16 @@ class Records:
     number: np.ndarray  # float32, NaN where the value is text or absent
     text: np.ndarray  # positions in texts, -1 where the value is a number or absent
     texts: Levels
+    when: pd.Series | None
 
     @classmethod
     def read(
-        cls, subjects: pd.Index, subject: np.ndarray, items: pd.Series, values: pd.Series
+        cls,
+        subjects: pd.Index,
+        subject: np.ndarray,
+        items: pd.Series,
+        values: pd.Series,
+        when: pd.Series | None,
     ) -> Self:
         number, text = stored_numbers(values), np.full(len(values), -1)
         texts = read_levels(values if number is None else values.iloc[:0])
@@ -41,7 +45,7 @@ class Records:
         named = read_levels(items, verbatim=True)
         if n_unnamed := np.count_nonzero(named.codes < 0):
             warn(f"Left out {n_unnamed} rows with no {items.name!r}.")
-        return cls(subjects, subject, named, number.astype(np.float32), text, texts)
+        return cls(subjects, subject, named, number.astype(np.float32), text, texts, when)
 
     def by_item(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each item's number and rows, in natural order."""
@@ -71,31 +75,3 @@ def locate_subjects(column: pd.Series, subjects: Any) -> tuple[np.ndarray, pd.In
             f"({quote(found, 3)}), so every count is 0."
         )
     return positions[codes], wanted
-
-
-def known_in_time(
-    time: pd.Series, cutoff: Any, subjects: pd.Index, subject: np.ndarray
-) -> np.ndarray:
-    """Which rows are at or before their subject's cut-off."""
-    if isinstance(cutoff, pd.Series):
-        if not cutoff.index.is_unique:
-            raise InputError(_CUTOFF, " lists a subject more than once; give one cut-off each.")
-        cutoff = cutoff.reindex(subjects).iloc[subject]
-        if len(absent := cutoff.index[cutoff.isna()].unique()):
-            raise InputError(_CUTOFF, f" has no value for {quote(absent)}.")
-        cutoff = cutoff.set_axis(time.index)
-    elif np.ndim(cutoff) or pd.isna(cutoff):
-        raise InputError(_CUTOFF, " must be one number or date, or a Series indexed by subject.")
-    mismatch = InputError(
-        f"Column {time.name!r} ({time.dtype}) cannot be compared with the cut-off. "
-        "Make both numbers, or both dates with pandas.to_datetime."
-    )
-    if time.dtype.kind not in "fiumM" and len(time):  # text would compare by alphabet
-        raise mismatch
-    try:
-        known = (time <= cutoff).to_numpy(dtype=bool, na_value=False)
-    except TypeError:
-        raise mismatch from None
-    if n_undated := time.isna().sum():
-        warn(f"Left out {n_undated} rows with no {time.name!r}, as they may be after the cut-off.")
-    return known

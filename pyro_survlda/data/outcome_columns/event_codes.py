@@ -10,7 +10,13 @@ from pyro_survlda.data.labels import as_list, quote
 from pyro_survlda.data.outcome_columns.spec import OutcomeSpec
 from pyro_survlda.errors import InputError, Option
 
-_NAMES_THE_OPPOSITE = re.compile(r"cens|alive|living|survived|survivor", re.IGNORECASE)
+_NAMES_THE_OPPOSITE = re.compile(
+    r"cens|cnsr|cnsor|zensi|цензур|删失|刪失|截尾|打ち?切|중도.?절단|alive|living|survived|survivor"
+    r"|(?<![a-z])(cen|csr|ltfu|lost.?to|no.?event|event.?free)(?![a-z])",
+    re.IGNORECASE,
+)
+# scikit-survival's own data sets call the event "cens" or "censor", but never one of these.
+_NEVER_THE_EVENT = re.compile(r"cnsr|censored|alive", re.IGNORECASE)
 _CODE_AND_LABEL = re.compile(r"(\d+) ?: ?(.+)")  # as in 1:DECEASED
 
 
@@ -37,8 +43,9 @@ def read_causes(column: pd.Series, spec: OutcomeSpec, must_occur: bool) -> np.nd
         raise InputError(f"Column {column.name!r} has {found}, but not the model's ", *wanted)
     if spec.event_value is None:
         remedy = "Give the event's value with ", Option("event_value"), "; the others are censored."
-        if _NAMES_THE_OPPOSITE.search(str(column.name)):
-            doubt = "and by its name it may mark those without the event. "
+        ones = [key for key, names in zip(levels.keys, aliases, strict=True) if "1" in names]
+        if any(map(_NAMES_THE_OPPOSITE.search, [str(column.name), *ones])):
+            doubt = "and by that wording 1 may mark those without the event. "
             raise InputError(f"Column {column.name!r} has {found}, {doubt}", *remedy)
         for i in np.flatnonzero(causes == 0):
             if not aliases[i] & {"0", "1"}:
@@ -53,6 +60,7 @@ def is_decoded(event: pd.Series, spec: OutcomeSpec, is_record: bool) -> bool:
     """Whether ``y`` already says yes or no, so that the codes in ``spec`` are not about it."""
     if event.dtype.kind == "b":
         is_about_it = spec.event_col in (None, event.name) and fold(spec.event_value) in FLAGS
+        is_record = is_record and not _NEVER_THE_EVENT.search(str(event.name))
         return not is_about_it and (is_record or spec.event_value is not None)
     if spec.event_col in (None, event.name) or as_list(spec.competing_value):
         return False

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyro_survlda.data.cells.levels import read_levels, read_numbers
+from pyro_survlda.data.cells.levels import read_levels
 from pyro_survlda.data.labels import as_list, as_table, column_labels, quote
+from pyro_survlda.data.outcome_columns.amounts import read_amounts, refuse_rows
 from pyro_survlda.data.outcome_columns.event_codes import is_decoded, read_causes
+from pyro_survlda.data.outcome_columns.gaps import require_random_gaps
 from pyro_survlda.data.outcome_columns.sources import columns_of_x, columns_of_y, copies_of
 from pyro_survlda.data.outcome_columns.spec import OutcomeSpec
-from pyro_survlda.data.words.column_kinds import holds_dates
 from pyro_survlda.errors import InputError, Option, warn
 from pyro_survlda.risk.outcomes import Outcomes
 
@@ -24,10 +25,6 @@ class TableOutcomes(Outcomes):
     rows: np.ndarray  # positions in X, rising
     source_columns: tuple[Hashable, ...]  # columns of X that must not become features
     censored_values: tuple[str, ...]  # the event column's values that count as censored
-
-
-class DatesAsTime(InputError):
-    """A column of dates was given where durations are needed."""
 
 
 def read_outcomes(
@@ -46,7 +43,7 @@ def read_outcomes(
     named = columns_of_x(table, spec, given, require_events)
     columns = named | given
 
-    time = _read_amounts(columns["time"])
+    time = read_amounts(columns["time"])
     if "event" in given and is_decoded(given["event"], spec, isinstance(y, np.ndarray)):
         cause = read_causes(given["event"].rename("event"), OutcomeSpec(), require_events)
     else:
@@ -54,17 +51,20 @@ def read_outcomes(
     keep = ~np.isnan(time) & (cause >= 0)
     entry = weight = None
     if "entry" in columns:
-        entry = _read_amounts(columns["entry"])
-        _refuse_rows(entry >= time, columns["entry"], f"is not before {columns['time'].name!r}")
+        entry = read_amounts(columns["entry"])
+        refuse_rows(entry >= time, columns["entry"], f"is not before {columns['time'].name!r}")
         keep &= ~np.isnan(entry)
     if not keep.all():
-        needed = " or ".join(repr(c.name) for role, c in columns.items() if role != "weight")
+        needed = " or ".join(
+            repr(c.name) for role, c in columns.items() if role in ("time", "event", "entry")
+        )
         if not keep.any():
             raise InputError(f"Every row has a missing {needed}; check these columns.")
+        require_random_gaps(~keep, time, cause, needed)
         warn(f"Left out {np.sum(~keep)} of {len(keep)} rows with a missing {needed}.")
     if "weight" in columns:
-        weight = _read_amounts(columns["weight"])
-        _refuse_rows(np.isnan(weight) & keep, columns["weight"], "is missing")
+        weight = read_amounts(columns["weight"])
+        refuse_rows(np.isnan(weight) & keep, columns["weight"], "is missing")
         keep &= weight > 0
         if not keep.any():
             raise InputError(f"Column {columns['weight'].name!r} gives every row a weight of 0.")
@@ -78,11 +78,20 @@ def read_outcomes(
         if code not in cause[rows]:
             raise InputError(Option("competing_value", value), " occurs in no usable row.")
     present = set(column_labels(table))
-    sources = [c.name for c in named.values()] + [c for c in spec.columns if c in present]
-    parts = {"time": time, "event": cause, "entry": entry, "weights": weight}
+    sources = [c for c in [*(c.name for c in named.values()), *spec.columns] if c in present]
+    cluster = _read_clusters(columns["cluster"], keep) if "cluster" in columns else None
+    parts = {"time": time, "event": cause, "entry": entry, "weights": weight, "cluster": cluster}
     kept = {name: values[rows] for name, values in parts.items() if values is not None}
     sources = list(dict.fromkeys(sources + copies_of(given, table)))
     censored = read_levels(columns["event"].iloc[rows[cause[rows] == 0]])
+    if require_events and len(censored.keys) > 1 and spec.competing_value is None:
+        counts = quote(censored.spellings, 20)
+        remedy = (
+            Option("event_value"),
+            ", or if it rules the event out, to ",
+            Option("competing_value"),
+        )
+        warn(f"Counted as censored: {counts}. If one is an event, add it to ", *remedy, ".")
     checked = Outcomes.read(**kept, competing=True)
     return TableOutcomes(
         **vars(checked),
@@ -92,42 +101,7 @@ def read_outcomes(
     )
 
 
-def require_distinct_subjects(ids: pd.Series) -> None:
-    """Refuse an identifier that is on more than one row."""
-    repeated = ids[ids.duplicated() & ids.notna()].unique()
-    if len(repeated):
-        raise InputError(
-            f"Column {ids.name!r} has {quote(repeated)} on more than one row. "
-            "Rows of one subject would leak across folds; keep one row per subject."
-        )
-
-
-def _refuse_rows(bad: np.ndarray, column: pd.Series, fault: str) -> None:
-    if bad.any():
-        first = column[bad].iloc[:5]
-        rows = ", ".join(f"{label} ({value})" for label, value in first.items())
-        raise InputError(
-            f"Column {column.name!r} {fault} in {bad.sum()} of {len(bad)} rows, first in rows "
-            f"{rows}. Correct or remove these rows."
-        )
-
-
-def _read_amounts(column: pd.Series) -> np.ndarray:
-    """Times or weights: finite and not negative, NaN where missing."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) == "timedelta":
-        column = pd.to_timedelta(column)
-    if column.dtype.kind == "b":
-        raise InputError(f"Column {column.name!r} holds booleans, but numbers are needed.")
-    values, unreadable = read_numbers(column, bounds=False)
-    if len(unreadable) and (column.dtype.kind == "M" or holds_dates(read_levels(column))):
-        raise DatesAsTime(
-            f"Column {column.name!r} holds dates, but numbers are needed: subtract the start date."
-        )
-    if len(unreadable):
-        raise InputError(
-            f"Column {column.name!r} must hold numbers, but has {quote(unreadable.index)}. "
-            "Correct these cells, or leave them empty."
-        )
-    values = values.astype(np.float64)
-    _refuse_rows((values < 0) | np.isinf(values), column, "is negative or infinite")
-    return values
+def _read_clusters(column: pd.Series, needed: np.ndarray) -> np.ndarray:
+    codes = read_levels(column, verbatim=True).codes
+    refuse_rows((codes < 0) & needed, column, "is missing")
+    return codes

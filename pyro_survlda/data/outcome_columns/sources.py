@@ -9,6 +9,7 @@ from scipy import sparse
 
 from pyro_survlda.data.cells.levels import read_numbers, stored_numbers
 from pyro_survlda.data.labels import as_table, column_labels, quote, require_columns, select_columns
+from pyro_survlda.data.outcome_columns.amounts import first_filled
 from pyro_survlda.data.outcome_columns.spec import OPTIONS, OutcomeSpec
 from pyro_survlda.errors import InputError, Option
 
@@ -19,30 +20,35 @@ def columns_of_x(
     """The parts of the outcome that ``y`` does not give, by role."""
     present = set(column_labels(table))
     columns: dict[str, pd.Series] = {}
+    taken: list[Hashable] = []
     for role, option in OPTIONS.items():
-        label = getattr(spec, option)
-        if role in given or (given and not fitting and label not in present):
+        labels = spec.labels(role)
+        is_optional = not fitting and (bool(given) or role == "cluster")
+        if role in given or (is_optional and not present.issuperset(labels)):
             continue
-        if label is None and role in ("time", "event"):
+        if not labels and role in ("time", "event"):
             if role not in present:
                 named = Option("duration_col"), " and ", Option("event_col")
                 raise InputError(f"X has no column {role!r}. Give ", *named, ", or pass y.")
-            label = role
-        if label is not None:
-            if any(label == column.name for column in columns.values()):
-                raise InputError(Option(option), f": column {label!r} is two parts of the outcome.")
-            [columns[role]] = select_columns(table, [label], Option(option))
+            labels = [role]
+        if twice := [label for label in labels if label in taken]:
+            raise InputError(
+                Option(option), f": column {quote(twice)} is two parts of the outcome."
+            )
+        if labels:
+            columns[role] = first_filled(select_columns(table, labels, Option(option)))
+        taken += labels
     return columns
 
 
 def columns_of_y(y: Any, table: Any, spec: OutcomeSpec, labelled: bool) -> dict[str, pd.Series]:
     """The columns of ``y`` by role, in the row order of ``table``."""
-    labels = {role: getattr(spec, option) for role, option in OPTIONS.items()}
+    labels = {role: spec.labels(role) for role in OPTIONS}
     if isinstance(y, np.ndarray) and y.dtype.names:
         y, labelled = pd.DataFrame(y), False
         flags = [name for name in y if y[name].dtype == bool]
         if y.shape[1] == 2 and len(flags) == 1:
-            labels = {"time": y.columns.drop(flags[0])[0], "event": flags[0]}
+            labels = {"time": [*y.columns.drop(flags)], "event": flags}
     if not isinstance(y, pd.DataFrame):
         raise InputError(
             f"y is a {type(y).__name__} without named fields. Pass a frame with columns 'time' and "
@@ -58,8 +64,9 @@ def columns_of_y(y: Any, table: Any, spec: OutcomeSpec, labelled: bool) -> dict[
             )
         y = y.reindex(table.index)
     y = as_table(y)
-    found = {role: role if role in y else labels.get(role) for role in OPTIONS}
-    columns = {role: y[label] for role, label in found.items() if label in y}
+    found = {role: [role] if role in y else labels.get(role, []) for role in OPTIONS}
+    found = {role: named for role, named in found.items() if named and {*named} <= {*y.columns}}
+    columns = {role: first_filled([y[label] for label in named]) for role, named in found.items()}
     require_columns([role for role in ("time", "event") if role not in columns], y.columns, "y")
     return columns
 

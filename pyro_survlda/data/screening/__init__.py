@@ -1,1 +1,1 @@
-"""Finding the columns that give the outcome away."""
+"""Finding what must not be learned from: later records, repeated subjects and people's names."""

@@ -1,79 +1,116 @@
 """Columns that describe something which happened during follow-up, such as a relapse.
 
-Such a column may say too little about the outcome for `Screen` to object. What shows it up is its
-tie to another column: a duration that runs inside the follow-up, or the moment that began.
+Such a column may say little about the outcome. What shows it up is its tie to the follow-up time,
+or to another column that has such a tie.
 """
 
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
-from pyro_survlda.data.screening.leaks import same_time
-from pyro_survlda.data.words.columns import FlagColumn, LevelColumn, NumericColumn, TableColumn
+from pyro_survlda.data.screening.evidence import Candidate, Leak, Sign
+from pyro_survlda.data.screening.marks import NEXT_TO_NONE
+from pyro_survlda.data.screening.time_copies import evenly
+from pyro_survlda.data.words.bins import FEW_VALUES
 
-_MIN_ROWS = 30
-_NEARLY_ALL = 0.98
-_PROBES = 9
+# Between hours, days, weeks, months and years. A month is 30 to 30.44 days, hence the slack.
+_UNITS, _SLACK = np.r_[1, 7, 12, 24, 30.2, 365, 1 / np.r_[7, 12, 24, 30.2, 365]], 0.01
+_LASTING = 0.15  # a first stay that lasts to the end less often tells next to nothing
+_WIDEST = 200  # columns are tried in pairs, and dates and ages are among the most widely spread
+_FILLER = re.compile(r"stat(us)?|event|flag|time|(month|day|year)s?|cause.?of|^is_|[\W_]")
+_DEATH = {"death", "dead", "died", "deceased", "vital"}
 
 
-def companions(
-    durations: dict[Hashable, np.ndarray],
-    columns: Sequence[tuple[TableColumn, np.ndarray]],
-    time: np.ndarray,
-) -> dict[Hashable, str]:
-    """What each column gives away, for those of ``columns`` that go with one of ``durations``."""
-    found: dict[Hashable, str] = {}
-    for label, duration in durations.items():
-        filled, lasts = ~np.isnan(duration), same_time(duration, time)
-        # A duration that is filled in only where its event happened seldom lasts to the end.
-        is_occurrence = filled.mean() <= 0.75 and lasts[filled].mean() <= 0.25
-        for column, values in columns:
-            two_valued = isinstance(column, FlagColumn) or (
-                isinstance(column, LevelColumn) and len(column.levels) == 2
-            )
-            sides = [values == 0, values == 1] if two_valued else []
-            if _tells(sides, lasts, filled) or (
-                is_occurrence
-                and (
-                    _tells(sides, filled, np.ones_like(filled))
-                    or _lies_within(column.filled(values), filled)
-                )
-            ):
-                found.setdefault(column.label, f"a later event (the one in {label!r})")
-    return found
+class Endpoint(NamedTuple):
+    """The time to another event. Arrays are (subjects,)."""
+
+    column: Candidate
+    lasts: np.ndarray  # it equals the follow-up time
+    is_early: np.ndarray  # it ends before
+
+
+def endpoint(
+    column: Candidate, time: np.ndarray, order: np.ndarray, surprise: float
+) -> Endpoint | None:
+    """Whether, in some unit, the values keep to one side of their own time, but not of others'."""
+    rows = evenly(order[column.filled[order]])
+    values, own = column.values[rows].astype(float), time[rows]
+    distinct, times = np.unique(values), np.unique(own)
+    if min(len(distinct), len(times)) <= FEW_VALUES:
+        return None
+    # Either may be rounded to whole units: (units, 1).
+    rounding = np.maximum(np.diff(distinct).min(), np.diff(times).min() * _UNITS)[:, None]
+    scaled = _UNITS[:, None] * own
+    excess, slack = values - scaled, rounding + _SLACK * scaled
+    lasting = (np.abs(excess) <= slack).mean(1)
+    has_gaps = column.filled.mean() <= 0.75  # as when it is given only where the event happened
+    for u in np.flatnonzero((lasting >= _LASTING) | has_gaps):
+        for side in (1, -1) if lasting[u] >= _LASTING else (1,):
+            others = _UNITS[u] * time[evenly(order)]
+            limits = np.sort(side * others + rounding[u] + _SLACK * others)
+            expected = np.searchsorted(limits, side * values).sum() / len(limits)
+            n_beyond = np.count_nonzero(side * excess[u] > slack[u])
+            # Where most are equal, the rest may come from a later update of the follow-up.
+            most = (0.1 if lasting[u] >= 0.5 else NEXT_TO_NONE) * expected
+            if expected >= max(surprise, 0.05 * len(rows)) and n_beyond <= most:
+                ahead, margin = _UNITS[u] * time - column.values, rounding[u]
+                margin = margin + _SLACK * _UNITS[u] * time
+                return Endpoint(column, np.abs(ahead) <= margin, ahead > margin)
+    return None
+
+
+def is_status(column: Candidate, later: Endpoint, ended: np.ndarray, surprise: float) -> bool:
+    """Whether the column says if the other endpoint's event happened, or what it was like."""
+    timed = later.column.filled
+    if column.levels is not None and _stem(column.label) in {_stem(later.column.label), *_DEATH} - {
+        ""
+    }:
+        return True
+    if later.lasts[timed].mean() <= 0.25 and timed.mean() <= 0.75:  # given only where it happened
+        n_filled, n_within = column.filled.sum(), (column.filled & timed).sum()
+        if (
+            n_within >= (1 - NEXT_TO_NONE) * n_filled
+            and -n_within * np.log(timed.mean()) >= surprise
+        ):
+            return True
+        sides = timed, ~timed
+    else:  # a death may or may not count as its event, so those who last until theirs do not vote
+        sides = later.is_early, later.lasts & ~ended
+    width = column.groups.max() + 1
+    counts = np.array([np.bincount(column.groups[side], minlength=width) for side in sides])
+    sizes = counts.sum(1, keepdims=True)
+    # No predictor is right about nine in ten of those with an event and of those without.
+    return bool(sizes.min() >= 10 and np.ptp(counts / sizes, axis=0).max() >= 0.8)
 
 
 def end_points(
-    columns: Sequence[tuple[TableColumn, np.ndarray]], time: np.ndarray
-) -> dict[Hashable, str]:
-    """The columns that are another one plus the time, as an end date or an age at exit is."""
-    numeric = [(c.label, v) for c, v in columns if isinstance(c, NumericColumn)]
-    found: dict[Hashable, str] = {}
-    if len(time) < _MIN_ROWS or len(numeric) < 2:
-        return found
-    # Sums over a few rows, sorted, find each column's one candidate without trying all pairs.
-    rows = np.linspace(0, len(time) - 1, _PROBES).astype(int)
-    weights = np.sqrt(np.arange(2, 2 + _PROBES))
-    sums = np.array([values[rows] for _, values in numeric]) @ weights
-    order, sought = np.argsort(sums), sums - time[rows] @ weights
-    slack = 1e-6 * np.abs(sums)
-    starts = order[np.searchsorted(sums[order], sought - slack).clip(max=len(sums) - 1)]
-    for end in np.flatnonzero(np.abs(sums[starts] - sought) <= slack):
-        (label, later), (start, earlier) = numeric[end], numeric[starts[end]]
-        if label != start and same_time(earlier + time, np.abs(later)).mean() >= _NEARLY_ALL:
-            found[label] = f"the time (it is {start!r} plus the time)"
-    return found
+    ends: list[Candidate], starts: dict[Hashable, np.ndarray], time: np.ndarray, order: np.ndarray
+) -> dict[Hashable, Leak]:
+    """Those of ``ends`` that are one of ``starts`` plus the time, in any unit, plus a constant."""
+    rows, labels = evenly(order), list(starts)
+    values = np.array([starts[label][rows] for label in labels], float)  # (columns, rows)
+    known = ~np.isnan(values)
+    values = np.where(known, values, 0)
+    values -= known * (values.sum(1) / np.maximum(known.sum(1), 1))[:, None]
+    widest = np.argsort(-np.square(values).sum(1), kind="stable")[:_WIDEST]
+    values, known, t = values[widest], known[widest].astype(float), time[rows] - time[rows].mean()
+
+    # Sums over the rows that have both, of d = end - start: (ends, starts).
+    n, own, own_t, squares = (part @ known.T for part in (known, values, values * t, values**2))
+    sum_t, sum_tt, n = (known * t) @ known.T, (known * t**2) @ known.T, np.maximum(n, 1)
+    sum_d, sum_dt = own - own.T, own_t - own_t.T
+    spread_d = squares + squares.T - 2 * values @ values.T - sum_d**2 / n
+    spread_t, covariance = sum_tt - sum_t**2 / n, sum_dt - sum_d * sum_t / n
+    is_real = (n >= 20) & (spread_d > 1e-9 * squares) & (spread_t > 1e-9 * sum_tt)
+    # Two ages in whole years reach 0.97 where follow-up has a standard deviation of 1.6 years.
+    fits = is_real & (covariance >= 0.97 * np.sqrt(np.abs(spread_d * spread_t)))
+    allowed = {column.label for column in ends}
+    pairs = [(labels[widest[end]], labels[widest[start]]) for end, start in np.argwhere(fits)]
+    return {end: Leak(Sign.END_POINT, repr(start)) for end, start in pairs if end in allowed}
 
 
-def _tells(sides: list[np.ndarray], mark: np.ndarray, among: np.ndarray) -> bool:
-    """Whether one side nearly always has the mark, and the other mostly lacks it."""
-    marks = [mark[side & among] for side in sides]
-    if not marks or min(map(len, marks)) < _MIN_ROWS:
-        return False
-    low, high = sorted(side.mean() for side in marks)
-    return bool(high >= _NEARLY_ALL and low <= 0.5 * mark[among].mean())
-
-
-def _lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
-    """Whether the rows of ``inner`` are nearly all in ``outer``."""
-    return bool(inner.sum() >= _MIN_ROWS and outer[inner].mean() >= _NEARLY_ALL)
+def _stem(label: Hashable) -> str:
+    """``DSS_MONTHS`` and ``DSS_STATUS`` are both ``dss``."""
+    return _FILLER.sub("", str(label).casefold())

@@ -1,212 +1,162 @@
-"""How much one column alone says about the outcome, and whether that is too much."""
+"""Screening a table's columns, notes and counts for what was recorded after follow-up began."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from pyro_survlda.data.words.bins import FEW_VALUES
-from pyro_survlda.data.words.columns import NumericColumn, TableColumn
+from pyro_survlda.data.screening.evidence import Candidate, Leak, Sign, surest
+from pyro_survlda.data.screening.later_endpoints import end_points, endpoint, is_status
+from pyro_survlda.data.screening.marks import Marks
+from pyro_survlda.data.screening.repeated_subjects import design_effect
+from pyro_survlda.data.screening.strength import Strength
+from pyro_survlda.data.screening.time_copies import time_copy
 from pyro_survlda.data.words.counts import weigh
 from pyro_survlda.data.words.text import TextColumn
-from pyro_survlda.risk.life_table import censoring_hazard
 from pyro_survlda.risk.outcomes import Outcomes
 
-_N_FOLDS = 5
-_LEAK_AUC, _MIN_PER_CLASS = 0.90, 20
-_LEAK_CORRELATION, _MIN_ROWS = 0.80, 50
-_MAX_RANKED_ROWS = 2000  # a rank correlation near 0.8 is then known to about 0.01
-# Where chance gives this many cases of something, to find next to none is no accident.
-_MIN_EXPECTED, _NEXT_TO_NONE = 15, 0.02
+_FALSE_ALARMS = 1e-4  # the chance that one rule blames any column of a table of noise
+_NOTABLE = 0.55  # weaker columns of complete numbers or of counts get no closer look, for speed
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """One column's figures; 0.5 means no information."""
-
+class Verdict(NamedTuple):
     strength: float
-    event_auc: float
-    leak: str  # what the column gives away, or an empty string
-    is_duration: bool  # it is the time to something within the follow-up
+    leak: Leak | None
+
+
+def fingerprints(columns: list[np.ndarray], bags: list[sparse.csr_matrix], n: int) -> np.ndarray:
+    """A number per row that only equal rows share, and whose order says nothing of their values."""
+    random, keys = np.random.default_rng(0), np.zeros(n)
+    for values in columns:
+        keys += random.random() * values.astype(np.float32, copy=False).view(np.int32)
+    for counts in bags:
+        keys += counts @ random.random(counts.shape[1], np.float32)
+    return pd.util.hash_array(keys) / 2**64
 
 
 class Screen:
-    """Scores columns against one set of outcomes, from a table of folds by groups of rows."""
+    """Judges columns against one cohort's outcomes. The order of the rows changes nothing."""
 
-    def __init__(self, outcomes: Outcomes) -> None:
-        time, event = outcomes.time, outcomes.event
-        n = len(time)
-        self._time, self._entry = time, outcomes.entry
-        order = np.lexsort((~event, time))
-        # Dealing the events and then the censored in time order balances the folds on both.
-        self._fold = np.empty(n, dtype=np.int32)
-        self._fold[order[np.argsort(event[order], kind="stable")]] = np.arange(n) % _N_FOLDS
-        self._n_events = int(event.sum())
-        self._smaller_class = min(self._n_events, n - self._n_events)
-        self._time_rank = _ranks(time)
-        self._sorted_time, self._censored = time[order], ~event
-        self._exposure = censoring_hazard(outcomes)
+    def __init__(self, outcomes: Outcomes, keys: np.ndarray, n_columns: int) -> None:
+        """``keys`` are the rows' `fingerprints`, and ``n_columns`` will be judged."""
+        self._outcomes, self._ended = outcomes, outcomes.cause > 0
+        self._order = np.lexsort((keys, outcomes.time, outcomes.cause))
+        self._strength, self._marks = Strength(outcomes, self._order), Marks(outcomes)
+        self._repeats = design_effect(outcomes)
+        self._surprise = self._bar(n_columns)
 
-        # Gehan's score: how many a subject surely precedes, less how many surely precede it.
-        step = np.unique(2 * self._time_rank + 0.5 * ~event, return_inverse=True)[1]
-        events_at = np.bincount(step, event)
-        precedes = event * (n - np.cumsum(np.bincount(step)))[step]
-        gehan = precedes - (np.cumsum(events_at) - events_at)[step]
-        self._targets = [gehan, event.astype(np.float64)]
-        self._n_pairs = np.array([precedes.sum(), self._n_events * (n - self._n_events)], float)
+    def columns(
+        self, columns: list[Candidate], known: dict[Hashable, np.ndarray]
+    ) -> dict[Hashable, Verdict]:
+        """``known`` holds the table's other numbers, which may be where a column counts from."""
+        if not columns:
+            return {}
+        outcomes, order, surprise = self._outcomes, self._order, self._surprise
+        figures = self._strength.of_groups([column.groups for column in columns])
+        is_notable = np.fmax(*figures.T) >= _NOTABLE
+        clock = outcomes.time - (0 if outcomes.entry is None else outcomes.entry)
+        endpoints = [
+            found
+            for column, notable in zip(columns, is_notable, strict=True)
+            if column.levels is None and (notable or not column.filled.all())
+            if (found := endpoint(column, clock, order, surprise))
+        ]
+        timed = {later.column.label: Leak(Sign.DURATION) for later in endpoints}
+        marked = self._marked(columns, figures[:, 1], bool(endpoints))
+        leaks: dict[Hashable, Leak | None] = {}
+        for column, (strength, auc) in zip(columns, figures.tolist(), strict=True):
+            label, is_discrete = column.label, column.levels is not None or not column.filled.all()
+            copy = time_copy(column, outcomes, order, surprise) if strength >= _NOTABLE else None
+            statuses = (e for e in endpoints if is_status(column, e, self._ended, surprise))
+            later = next(statuses, None)
+            leaks[label] = surest(
+                self._event_copy(auc, is_discrete),
+                copy,
+                timed.get(label),
+                marked.get(label),
+                later and Leak(Sign.LATER_EVENT, repr(later.column.label)),
+            )
+        if ends := [c for c in columns if c.levels is None and not leaks[c.label]]:
+            leaks |= end_points(ends, known | {c.label: c.values for c in ends}, clock, order)
+        return {
+            column.label: Verdict(strength, leaks[column.label])
+            for column, strength in zip(columns, figures[:, 0].tolist(), strict=True)
+        }
 
-    def judge(self, column: TableColumn, values: np.ndarray) -> Verdict:
-        """Score a fitted column on its training values."""
-        groups = column.groups(values)
-        strength, auc = self._out_of_fold(groups)
-        if isinstance(column, NumericColumn):
-            correlation, n_rows = self._rank_correlation(values)
-        else:
-            correlation, n_rows = self._correlation_ratio(groups)
-        is_duration = isinstance(column, NumericColumn) and self._ends_in_follow_up(values)
-        leak = ""
-        if self._tells_event(auc):
-            leak = f"the event (AUC {auc:.2f})"
-        elif (correlation >= _LEAK_CORRELATION and n_rows >= _MIN_ROWS) or (
-            correlation >= 0.99 and n_rows >= 15
-        ):
-            leak = f"the time (rank correlation {correlation:.2f})"
-        elif is_duration:
-            leak = "the time (it is a duration that ends within the follow-up)"
-        elif self._is_never_censored(column, values, groups):
-            leak = "the event (it has answers that only those with the event have)"
-        return Verdict(strength, auc, leak, is_duration)
+    def text(self, text: TextColumn, counts: sparse.csr_matrix) -> Verdict:
+        """Notes may have been written when the outcome was known."""
+        strength, auc = self._strength.of_terms(weigh(counts, text.idf)).tolist()
+        weights, has_note = self._marks.weights, counts.getnnz(axis=1) > 0
+        sums = np.vstack([counts.sign().T @ weights, has_note @ weights])
+        names = [*(f"the term {term!r}" for term in text.terms), "a note"]
+        found = self._marks.judge(sums, names.__getitem__, self._bar(len(names)), auc)
+        return Verdict(strength, surest(*found.values(), self._event_copy(auc, False)))
 
-    def judge_text(self, text: TextColumn, counts: sparse.csr_matrix) -> Verdict:
-        """Score a column of notes, which may have been written when the outcome was known."""
-        strength, auc = self._out_of_fold_terms(weigh(counts, text.idf))
-        used = counts.sign().T
-        expected = used @ self._exposure
-        telling = expected * (used @ self._censored <= _NEXT_TO_NONE * expected)
-        filled = counts.getnnz(axis=1) > 0
-        leak = ""
-        if telling.max() >= _MIN_EXPECTED:
-            term = text.terms[telling.argmax()]
-            leak = f"the event (hardly any censored subject has the term {term!r})"
-        elif self._tells_event(auc):
-            leak = f"the event (AUC {auc:.2f})"
-        elif self._only_with_event(filled):
-            leak = "the event (only those with the event have a note)"
-        return Verdict(strength, auc, leak, is_duration=False)
-
-    def _tells_event(self, auc: float) -> bool:
-        # In a small cohort only an all but exact copy is beyond chance.
-        is_copy = auc >= 0.99 and self._smaller_class >= 5 and len(self._time) >= 30
-        return is_copy or (auc >= _LEAK_AUC and self._smaller_class >= _MIN_PER_CLASS)
-
-    def _ends_in_follow_up(self, values: np.ndarray) -> bool:
-        """Whether the values stay within each subject's own time, but not within the others'."""
-        if self._entry is not None:  # whatever precedes entry does so too, and is known in time
-            return False
-        present = np.flatnonzero(~np.isnan(values))
-        rows = present[:: len(present) // _MAX_RANKED_ROWS + 1]
-        sample, time = values[rows], self._time[rows]
-        expected = np.searchsorted(self._sorted_time, sample).sum() / len(self._time)
-        if expected < _MIN_EXPECTED or len(np.unique(sample)) <= FEW_VALUES:
-            return False
-        lasts = same_time(sample, time)
-        # One that everyone has and that seldom lasts, such as a first stay, tells next to nothing.
-        if len(present) > 0.75 * len(values) and lasts.mean() < 0.15:
-            return False
-        n_beyond = np.count_nonzero((sample > time) & ~lasts)
-        return bool(n_beyond <= _NEXT_TO_NONE * expected)
-
-    def _is_never_censored(
-        self, column: TableColumn, values: np.ndarray, groups: np.ndarray
-    ) -> bool:
-        """Whether one label, or having any answer, rules out censoring, as a cause of death does.
-
-        A deadly condition does not count, since those who have it die too soon to be censored.
-        """
-        filled = column.filled(values)
-        if not isinstance(column, NumericColumn):
-            expected = np.bincount(groups, self._exposure * filled)
-            if (expected[np.bincount(groups, self._censored) == 0] >= _MIN_EXPECTED).any():
-                return True
-        return self._only_with_event(filled)
-
-    def _only_with_event(self, filled: np.ndarray) -> bool:
-        return not (self._censored & filled).any() and self._exposure @ filled >= _MIN_EXPECTED
-
-    def _out_of_fold(self, groups: np.ndarray) -> list[float]:
-        """Concordance and AUC, when each fold's groups are ranked by the other folds.
-
-        Both sum a centred target times the subject's signed rank. That is the Mann-Whitney
-        statistic for the AUC; for concordance it is exact with two groups, and a little low for
-        strong columns with more.
-        """
-        width = int(groups.max()) + 1
-        cell, shape = (self._fold * width + groups).astype(np.intp), (_N_FOLDS, width)
-        sizes = np.bincount(cell, minlength=_N_FOLDS * width).reshape(shape)
-        sums = np.array([np.bincount(cell, t, sizes.size) for t in self._targets]).reshape(
-            2, *shape
+    def counts(self, labels: list[Hashable], counts: sparse.csr_matrix) -> dict[Hashable, Verdict]:
+        """All columns are scored at once. The few that stand out are then judged as a table's."""
+        mean = np.asarray(counts.sum(axis=0, dtype=float)).ravel() / counts.shape[0]
+        is_high = counts.data > mean.astype(np.float32)[counts.indices]
+        marks = sparse.csr_matrix(
+            (is_high.astype(float), counts.indices, counts.indptr), counts.shape
         )
-        fold_sizes = np.maximum(sizes.sum(1, keepdims=True), 1)
-        sums -= sizes * sums.sum(2, keepdims=True) / fold_sizes
-        score = (sums.sum(1, keepdims=True) - sums) / (sizes.sum(0) - sizes + 1)
-        above = np.sign(score[..., :, None] - score[..., None, :])  # (2, folds, width, width)
-        lead = np.einsum("tfg,tfgh,fh->t", sums, above, sizes / fold_sizes)
-        return self._as_shares(lead)
+        figures = self._strength.of_marks(marks)
+        marks.data[:] = 1
+        sums = marks.T @ self._marks.weights
+        found = self._marks.judge(sums, lambda j: repr(labels[j]), self._surprise, figures[:, 1])
+        # By chance alone, a small cohort's columns are often that strong.
+        strongest = np.argsort(-np.fmax(*figures.T), kind="stable")[:200]
+        notable = {*strongest[np.fmax(*figures[strongest].T) >= _NOTABLE].tolist(), *found}
+        block = counts[:, sorted(notable)].tocsc()
+        closer = [
+            Candidate.of_counts(labels[j], block[:, [i]].toarray().ravel())
+            for i, j in enumerate(sorted(notable))
+        ]
+        judged = zip(sorted(notable), self.columns(closer, {}).values(), strict=True)
+        leaks = {labels[j]: surest(verdict.leak, found.get(j)) for j, verdict in judged}
+        strengths = zip(labels, figures[:, 0].tolist(), strict=True)
+        return {label: Verdict(strength, leaks.get(label)) for label, strength in strengths}
 
-    def _out_of_fold_terms(self, features: sparse.csr_matrix) -> list[float]:
-        """The same two figures, with notes ranked by their terms' covariance with the target."""
-        lead = np.zeros(len(self._targets))
-        for fold in np.unique(self._fold):
-            held = self._fold == fold
-            for i, target in enumerate(self._targets):
-                rest = np.where(held, 0, target - target[~held].mean())
-                ranks = _ranks((features @ (features.T @ rest))[held])
-                lead[i] += 2 * target[held] @ (ranks - ranks.mean()) / len(ranks)
-        return self._as_shares(lead)
+    def _bar(self, n_tests: int) -> float:
+        """Minus the log of the chance that evidence must beat. Repeated rows repeat it."""
+        return float(np.log(max(n_tests, 1) / _FALSE_ALARMS) * self._repeats)
 
-    def _as_shares(self, lead: np.ndarray) -> list[float]:
-        pairs = np.where(self._n_pairs > 0, self._n_pairs, np.nan)
-        scale = np.array([1, len(self._time)]) / (2 * pairs)
-        return np.clip(0.5 + lead * scale, 0, 1).tolist()
+    def _event_copy(self, auc: float, is_discrete: bool) -> Leak | None:
+        event = self._outcomes.event
+        smaller_class = min(event.sum(), (~event).sum()) if auc >= 0.95 else 0
+        # With five in the smaller class of thirty, one column in 70,000 matches by chance.
+        if auc >= 0.99 and is_discrete and smaller_class >= 5 and len(event) >= 30:
+            return Leak(Sign.EVENT_COPY)
+        return Leak(Sign.NEAR_EVENT, f"{auc:.2f}") if smaller_class >= 20 else None
 
-    def _rank_correlation(self, values: np.ndarray) -> tuple[float, int]:
-        """The size of Spearman's correlation with time, and the rows that have a value."""
-        present = np.flatnonzero(~np.isnan(values))
-        rows = present[:: len(present) // _MAX_RANKED_ROWS + 1]
-        ranks = _ranks(values[rows])
-        whole = len(rows) == len(values)
-        with_time = _correlation(ranks, self._time_rank if whole else _ranks(self._time[rows]))
-        # With age as the time scale, age at entry follows the exit time and yet is known early.
-        if self._entry is not None and _correlation(ranks, _ranks(self._entry[rows])) > with_time:
-            return 0.0, len(present)
-        return with_time, len(present)
-
-    def _correlation_ratio(self, groups: np.ndarray) -> tuple[float, int]:
-        """The like for labels: the root of the share of time's rank variance that they explain."""
-        sizes = np.bincount(groups)[1:]
-        sums = np.bincount(groups, self._time_rank)[1:]
-        n, k = int(sizes.sum()), np.count_nonzero(sizes)
-        ranks = self._time_rank if n == len(groups) else self._time_rank[groups > 0]
-        squares = ranks @ ranks
-        total = squares - sums.sum() ** 2 / n
-        if total <= 0 or n < 5 * k:
-            return 0.0, n
-        within = squares - (sums**2 / np.maximum(sizes, 1)).sum()
-        return max(0.0, 1 - within / total * (n - 1) / (n - k)) ** 0.5, n
-
-
-def same_time(values: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Where single-precision values equal the times."""
-    return np.abs(values - time) <= 1e-6 * time
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Average ranks; scipy.stats would take most of a second to import."""
-    _, run, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(sizes) - (sizes - 1) / 2)[run]
-
-
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    a, b = a - a.mean(), b - b.mean()
-    norm = np.sqrt((a @ a) * (b @ b))
-    return float(abs(a @ b) / norm) if norm else 0.0
+    def _marked(
+        self, columns: list[Candidate], aucs: np.ndarray, has_endpoint: bool
+    ) -> dict[Hashable, Leak | None]:
+        """The leaks in each column's levels, gaps and zeros."""
+        weights, n = self._marks.weights, len(self._ended)
+        blocks, names, owners = [np.empty((0, weights.shape[1]))], [], []
+        for j, column in enumerate(columns):
+            groups, levels, label = column.groups, column.levels, column.label
+            if levels is None:
+                if column.filled.all() and np.count_nonzero(column.values) > 0.75 * n:
+                    continue
+                groups, levels = column.filled * (1 + (column.values != 0)), ["0", "not 0"]
+            members = np.ones(n), groups, np.arange(n + 1)
+            blocks += [sparse.csc_matrix(members, (len(levels) + 1, n)) @ weights]
+            blocks += [column.filled @ weights]
+            names += [f"a gap in {label}", *(f"{label} = {level}" for level in levels)]
+            names += [f"an answer for {label}"]
+            owners += [j] * (len(levels) + 2)
+        is_flag = np.array([len(columns[j].levels or ()) == 2 for j in owners], dtype=bool)
+        leaks: dict[Hashable, Leak | None] = {}
+        found = self._marks.judge(
+            np.vstack(blocks),
+            names.__getitem__,
+            self._surprise,
+            aucs[owners],
+            is_flag & has_endpoint,
+        )
+        for i, leak in found.items():
+            leaks[columns[owners[i]].label] = surest(leaks.get(columns[owners[i]].label), leak)
+        return leaks

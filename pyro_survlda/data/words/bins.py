@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +16,7 @@ _HEAVY_SHARE = 0.25  # a value this common is a bin of its own
 _ROUNDING_SHARE = 0.075  # of a bin's rows may change bin so that a cut reads well
 
 
+@lru_cache(maxsize=4096)  # rounded cuts recur, within a column and across a wide table
 def show(number: float) -> str:
     """The shortest text that reads back as the same float32."""
     single = np.float32(number + 0.0)
@@ -56,7 +59,7 @@ class Bins:
             targets = rest[len(rest) * np.arange(1, n_bins) // n_bins]
             slack = int(_ROUNDING_SHARE * len(rest) / n_bins)
             starts = dict.fromkeys(np.searchsorted(ordered, targets).tolist(), slack)
-            starts |= dict.fromkeys(edges[np.union1d(heavy, heavy + 1)].tolist(), 0)
+            starts |= dict.fromkeys([*edges[heavy].tolist(), *edges[heavy + 1].tolist()], 0)
 
         cuts, bounds = [], [0]
         for start in sorted(starts.keys() - {0, n}):
@@ -127,18 +130,23 @@ def learn_knots(ordered: np.ndarray) -> list[float]:
     if len(common):
         return ordered[edges[common]].tolist()
     heavy, rest, n_ramps = _split_off_ties(ordered, edges, 5)
-    # Closer together in the tails, where risk changes fastest: 1, 10, 35, 65, 90 and 99% for five.
-    even = np.arange(n_ramps + 1) / n_ramps
-    shares = np.clip(3 * even**2 - 2 * even**3, 0.01, 0.99)
-    points = np.interp(shares * (len(rest) - 1), np.arange(len(rest)), rest)
+    points = sorted(
+        set(np.interp(_knot_shares(n_ramps) * (len(rest) - 1), np.arange(len(rest)), rest))
+    )
     # Three digits of the distance to the next knot keep the shape, and no subject's exact value.
-    points = np.unique(points)
-    gaps = np.diff(points) if len(points) > 1 else np.abs(points) + 1
-    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    gaps = [b - a for a, b in pairwise(points)] or [abs(points[0]) + 1]
+    nearest = map(min, [*gaps, math.inf], [math.inf, *gaps])
     rounded = [
         round(p, 2 - math.floor(math.log10(g))) for p, g in zip(points, nearest, strict=False)
     ]
-    return np.union1d(np.array(rounded, dtype=np.float32), ordered[edges[heavy]]).tolist()
+    return sorted({*np.array(rounded, dtype=np.float32).tolist(), *ordered[edges[heavy]].tolist()})
+
+
+@cache
+def _knot_shares(n_ramps: int) -> np.ndarray:
+    """Closer in the tails, where risk changes fastest: 1, 10, 35, 65, 90 and 99% for five ramps."""
+    even = np.arange(n_ramps + 1) / n_ramps
+    return np.clip(3 * even**2 - 2 * even**3, 0.01, 0.99)
 
 
 def _only_value(low: np.float32, high: np.float32) -> float | None:

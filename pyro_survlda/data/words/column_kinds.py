@@ -32,23 +32,12 @@ from pyro_survlda.data.words.columns import (
     gaps_are_common,
     require_finite,
 )
+from pyro_survlda.data.words.identifiers import whole_number_code
+from pyro_survlda.data.words.people import holds_names
 from pyro_survlda.data.words.tokens import count_words
-from pyro_survlda.errors import InputError, Option, warn
+from pyro_survlda.errors import InputError, Option
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|identifier|mrn|uuid|key|code|barcode|accession)($|[^a-z]))|[a-z]I[dD]$"
-    r"|^(?i:unnamed: \d+|index|row.?(names?|number)?"
-    r"|(pat|patient|subj|subject|record|case|sample|study|hospital|p).?(id|no|nr|number)?)$"
-)
-_SUBJECT_NAME = re.compile(
-    r"id|mrn|(pat|patient|pt|subj|subject|person|participant)[ ._-]?(id|no\.?|nr|number|#)",
-    re.IGNORECASE,
-)
-_OWN_NAME = re.compile(
-    r"(patient.?)?(initials|(sur|fore|first|last|family|given|full|patient).?name)", re.IGNORECASE
-)
 _NUMBER_PAIR = re.compile(r"\d+(\.\d+)? ?/ ?\d+(\.\d+)?")
-_DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|dt|dob)($|[^a-z]))|[a-z]Date$")
 _PROSE_WORDS = 6  # names and the answers of a form are shorter
 _PERSONAL_NAME = re.compile(r"(^|[^a-z])(name|address)($|[^a-z])", re.IGNORECASE)
 
@@ -68,15 +57,12 @@ def examine(
 ) -> Finding:
     """Find a column's kind and fit it.
 
-    ``cuts`` and ``categorical`` fix the kind. A ``wanted`` number is never taken for an
-    identifier or a date.
+    ``cuts`` and ``categorical`` fix the kind. A ``wanted`` column is never taken for
+    people's names, nor are its numbers for an identifier or a date.
     """
     label = column.name
-    wanted = wanted or cuts is not None
     if column.dtype.kind == "M" and not categorical and cuts is None:
         return _unusable(Why.DATE)
-    if not (wanted or categorical) and (reason := _names_the_subject(column)):
-        return Finding(reason=reason)
     numbers = None if categorical else stored_numbers(column)
     if numbers is not None:
         spellings = ["false", "true"] if column.dtype.kind == "b" else ["0", "1"]
@@ -93,6 +79,8 @@ def examine(
         spelling = {FLAGS[key]: key for key in reversed(answers)}
         values = levels.lookup(flag_values(levels), np.nan)
         return _examine_numbers(column, values, [spelling.get(i, "") for i in (0, 1)], None, wanted)
+    if not wanted and holds_names(label, levels.spellings, levels.counts.sum()):
+        return _unusable(Why.NAMES)
     if cuts is None and _is_prose(label, levels):
         return Finding(is_prose=True)
     if cuts is None and holds_dates(levels):
@@ -109,6 +97,16 @@ def examine(
             return _unusable(Why.TWO_NUMBERS, cell=pair)
         return _unusable(Why.IDENTIFIER, sign="most rows have a value of their own")
     return _examine_labels(label, levels)
+
+
+def names_people(column: pd.Series) -> bool:
+    """Whether text cells are names, or are short and each subject's own, as rare names are."""
+    levels = read_levels(column)
+    if not levels.keys:
+        return False
+    n_rows = levels.counts.sum()
+    is_own = len(levels.keys) > n_rows / 2 and not _is_prose(column.name, levels)
+    return bool(is_own or holds_names(column.name, levels.spellings, n_rows))
 
 
 def holds_dates(levels: Levels) -> bool:
@@ -139,24 +137,6 @@ def _unusable(why: Why, **facts: str) -> Finding:
     return Finding(reason=Reason(why, **facts))
 
 
-def _names_the_subject(column: pd.Series) -> Reason | None:
-    """Why a column whose values repeat is still no finding, if so."""
-    name = str(column.name).strip()
-    if _OWN_NAME.fullmatch(name):
-        return Reason(Why.IDENTIFIER, sign="a person's name")
-    if not _SUBJECT_NAME.fullmatch(name):
-        return None
-    counts = read_levels(column, verbatim=True).counts
-    if len(counts) <= FEW_VALUES or counts.max() == 1:
-        return None
-    warn(
-        f"Column {column.name!r} looks like an identifier, but {np.sum(counts > 1)} of its values "
-        "are on more than one row. Each row is taken as a subject; if rows share one, the "
-        "concordance is too high and the intervals too narrow."
-    )
-    return Reason(Why.IDENTIFIER, sign="its name says so, though its values repeat")
-
-
 def _examine_numbers(
     column: pd.Series, numbers: np.ndarray, spellings: list[str], cuts: Any, wanted: bool
 ) -> Finding:
@@ -172,7 +152,7 @@ def _examine_numbers(
         return Finding(FlagColumn.fit(label, values, spellings), values)
     ordered = np.sort(values)[:n_present]
     require_finite(label, ordered[0], ordered[-1])
-    if not wanted and (reason := _whole_number_code(label, numbers[~np.isnan(values)])):
+    if not wanted and (reason := whole_number_code(label, numbers[~np.isnan(values)])):
         return Finding(reason=reason)
     n_unlike = np.count_nonzero(ordered != ordered[n_present // 2])
     if n_unlike < min_subjects(len(values)):
@@ -189,33 +169,6 @@ def _examine_labels(label: Hashable, levels: Levels) -> Finding:
     if len(fitted.words()) == 1:
         return _unusable(Why.NEARLY_CONSTANT if fitted.n_rare else Why.CONSTANT)
     return Finding(fitted, fitted.positions(levels).astype(np.float32))
-
-
-def _whole_number_code(label: Hashable, present: np.ndarray) -> Reason | None:
-    """Why these numbers are a code and no measurement, if so."""
-    head = present[:200]
-    if _DATE_NAME.search(str(label)) and 10_000 < np.median(head) < 73_000:
-        return Reason(Why.DATE)  # as a spreadsheet's day number, between 1927 and 2099
-    if len(present) < 5 or (head != np.floor(head)).any():
-        return None
-    if head.min() >= 1900_01_01 and head.max() <= 2100_12_31:
-        month, day = np.divmod(head % 10_000, 100)
-        if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
-            return Reason(Why.DATE)
-    if len(np.unique(head)) < 0.5 * len(head):
-        return None
-    distinct = np.unique(present)
-    n = len(present)
-    if _ID_NAME.search(str(label)) and len(distinct) > 0.9 * n:
-        return Reason(Why.IDENTIFIER, sign="its name says so, and its values are distinct")
-    if len(distinct) < n:
-        return None
-    # A measurement with this range would have repeated a value about this many times.
-    span = float(distinct[-1]) - float(distinct[0]) + 1
-    is_counter = n >= 20 and (span == n or np.array_equal(distinct, present))
-    if is_counter or n * (n - 1) / (2 * span) > 7:  # none then has a chance of 1 in 1000
-        return Reason(Why.IDENTIFIER, sign="a whole number that never repeats")
-    return None
 
 
 def _share_matching(test: Callable[[str], object], levels: Levels) -> float:

@@ -101,9 +101,10 @@ class NumericColumn(TableColumn):
     def fit(cls, label: Hashable, values: np.ndarray, ordered: np.ndarray, cuts: Any) -> Self:
         """Learn from the values, those present in sorted order, and the user's cuts or None."""
         knots = learn_knots(ordered)
+        ends = np.array(knots, dtype=np.float32)[:, None]
+        clipped = np.minimum(np.maximum(ordered, ends[:-1]), ends[1:]).mean(1, dtype=np.float64)
         means = [
-            float(np.clip(ordered, a, b).mean(dtype=np.float64) - a) / (b - a)
-            for a, b in zip(knots, knots[1:], strict=False)
+            (m - a) / (b - a) for m, a, b in zip(clipped.tolist(), knots, knots[1:], strict=False)
         ]
         low, high = float(ordered[0]), float(ordered[-1])
         reach = 2 * (high - low)

@@ -31,12 +31,14 @@ class Documents:
         blocks = [self.table.counts(self.values)] if self.table.columns else []
         return _side_by_side(blocks + [self._shorten(counts) for counts, _ in self.bags])
 
-    def features(self, rows: slice = slice(None)) -> tuple[np.ndarray, sparse.csr_matrix]:
+    def features(
+        self, rows: slice | np.ndarray = slice(None)
+    ) -> tuple[np.ndarray, sparse.csr_matrix]:
         """The guide's float32 features: a dense block for the table, a sparse one for the rest."""
         dense = self.table.features(self.values, rows)
         if not self.bags:
             return dense, sparse.csr_matrix((len(dense), 0), dtype=np.float32)
-        is_whole = rows.indices(len(self)) == (0, len(self), 1)
+        is_whole = isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1)
         blocks = [weigh(counts if is_whole else counts[rows], idf) for counts, idf in self.bags]
         return dense, _side_by_side(blocks)
 

@@ -8,6 +8,7 @@ from pyro_survlda.errors import InputError, Option
 
 _CLASHES = [
     ("features", "exclude"),
+    ("keep", "exclude"),
     ("text", "exclude"),
     ("bins", "categorical"),
     ("bins", "text"),
@@ -27,9 +28,10 @@ class WordOptions:
         self.are_counts = words == "counts"
         self.features = None if features is None else as_list(features)
         self.bins = dict(bins or {})
-        self.exclude, self.categorical, self.text = (
-            as_list(options.get(name)) for name in ("exclude", "categorical", "text")
+        self.exclude, self.keep, self.categorical, self.text = (
+            as_list(options.get(name)) for name in ("exclude", "keep", "categorical", "text")
         )
+        self.wanted = {*self.keep, *(self.features or [])}  # used even if they look like leaks
         self.vectorizer = options.get("vectorizer")
 
     def check(self, labels: list[Hashable], reserved: Collection[Hashable], counts: bool) -> None:

@@ -92,7 +92,7 @@ class Table:
         return TableValues(values, incomplete)
 
     @np.errstate(over="ignore")  # far past a narrow ramp; the clip makes it 1
-    def features(self, table: TableValues, rows: slice) -> np.ndarray:
+    def features(self, table: TableValues, rows: slice | np.ndarray) -> np.ndarray:
         """The features of some rows: (rows, features), float32, each feature contiguous."""
         values = table.values[:, rows]
         out = np.empty((len(self.feature_columns), values.shape[1]), dtype=np.float32)

@@ -42,6 +42,14 @@ class TextColumn:
         terms = [str(term) for term in vectorizer.get_feature_names_out()]
         return cls(column.name, vectorizer, terms, inverse_document_frequency(counts)), counts
 
+    def only(self, is_kept: np.ndarray) -> Self:
+        """The same with some of its terms, and no trace of the others."""
+        from sklearn.base import clone
+
+        terms = [term for term, kept in zip(self.terms, is_kept, strict=True) if kept]
+        vectorizer = clone(self.vectorizer).set_params(vocabulary=terms)
+        return type(self)(self.label, vectorizer, terms, self.idf[is_kept])
+
     def read(self, column: pd.Series) -> sparse.csr_matrix:
         """The counts of the fitted terms; a missing note is an empty one."""
         if column.empty:

@@ -20,6 +20,16 @@ def _from_version_1(content: Content) -> None:
     guide["input"]["has_words"] = guide["input"].pop("worded")
     guide["layout"]["follow_up_ends"] = None
     result["competing"], result["inputs"]["censored_values"] = [], []
+    spec = result["inputs"]["spec"]
+    for role, key in {
+        "time": "duration",
+        "event": "event",
+        "entry": "entry",
+        "weight": "weights",
+    }.items():
+        label = spec.pop(f"{key}_col")
+        spec[role] = [] if label is None else [label]
+    spec["cluster"] = []
 
 
 # By the version that each starts from. Each changes the content in place.

@@ -4,7 +4,6 @@ import pytest
 from scipy import sparse
 
 from pyro_survlda.data.outcome_columns import OutcomeSpec, read_outcomes
-from pyro_survlda.data.outcome_columns.reading import require_distinct_subjects
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -161,10 +160,53 @@ def test_copies_of_y_in_x_are_no_features(rng):
     assert set(read(X, y).source_columns) == {"days", "event"}
 
 
-def test_repeated_subjects_are_refused():
-    require_distinct_subjects(pd.Series(["a", "b", None, None], name="id"))
-    with pytest.raises(ValueError, match="'id' has 'a' on more than one row"):
-        require_distinct_subjects(pd.Series(["a", "b", "a"], name="id"))
+@pytest.mark.parametrize("name", ["CNSR", "OS_CNSR", "cen", "Zensiert", "删失", "event_free"])
+def test_a_flag_of_censoring_is_not_taken_as_the_event(name):
+    X = table(**{name: [0, 1, 1, 0]})
+    with pytest.raises(ValueError, match="without the event.*event_value"):
+        read(X, event_col=name)
+    assert read(X, event_col=name, event_value=0).cause.tolist() == [1, 0, 0, 1]
+
+
+def test_censoring_may_be_said_by_a_label_or_by_a_field():
+    y = np.rec.fromarrays([[False, True, True, False], [2.0, 4, 5, 7]], names="CNSR,AVAL")
+    for X, given in ((table(event=["0:Dead", "1:Alive"] * 2), None), (np.ones((4, 1)), y)):
+        with pytest.raises(ValueError, match="without the event"):
+            read(X, given)
+    assert read(np.ones((4, 1)), y, event_value=False).cause.tolist() == [1, 0, 0, 1]
+
+
+def test_several_values_that_count_as_censored_are_named():
+    X = table(event=["Dead", "Alive", "Deceased", "Dead"])
+    with pytest.warns(UserWarning, match="Counted as censored: 'Alive', 'Deceased'"):
+        assert read(X, event_value="Dead").censored_values == ("Alive", "Deceased")
+    assert read(X, event_value="Dead", competing_value=[]).event.sum() == 2
+
+
+def test_the_time_is_the_first_column_that_is_filled_in(through_json):
+    X = table(died=[2, None, "[Not Available]", 7], seen=[-1, 4, 5, 3])
+    spec = OutcomeSpec(["died", "seen"])
+    for outcomes in (read_outcomes(X, None, spec), read_outcomes(X, X.drop(columns="time"), spec)):
+        assert outcomes.time.tolist() == [2, 4, 5, 7]
+        assert {"died", "seen"} <= set(outcomes.source_columns)
+    assert through_json(spec) == spec
+
+
+def test_gaps_that_follow_the_outcome_are_refused(rng):
+    X = pd.DataFrame({"time": rng.exponential(size=400), "event": rng.integers(2, size=400)})
+    some, is_event = rng.random(400) < 0.3, X["event"] == 1
+    for column, gaps, message in [
+        ("time", ~is_event, "100% of the censored"),
+        ("time", is_event, "100% of those with an event"),
+        ("time", ~is_event & some, "censored subjects and for 0%"),
+        ("event", ~is_event, "blank means censored"),
+        ("event", (X["time"] > 1) & ~some, "times are unlike"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(X.assign(**{column: X[column].mask(gaps)}))
+    for column in X:
+        with pytest.warns(UserWarning, match=f"Left out {some.sum()} of 400"):
+            read(X.assign(**{column: X[column].mask(some)}))
 
 
 def test_spec_round_trip(through_json):

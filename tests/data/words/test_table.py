@@ -95,7 +95,7 @@ def test_flags_stay_sparse(rng, encode, words_of):
     ],
 )
 def test_every_dtype_gives_the_same_fit(patients, encode, arrays, convert):
-    patients.loc[::9, ["age", "sex"]] = np.nan
+    patients.loc[::8, ["age", "sex"]] = np.nan
     patients["smoker"] = patients["sodium"] > 140
     plain, other = encode(patients), encode(convert(patients))
     pd.testing.assert_frame_equal(plain.vocabulary, other.vocabulary)

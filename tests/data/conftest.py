@@ -32,20 +32,25 @@ def patients(rng):
 
 
 @pytest.fixture(scope="session")
-def encode():
-    """Fit an encoder: to the columns time and event if there are any, and otherwise to noise."""
+def learn():
+    """The encoder, documents and outcomes. Without `y` or outcome columns, they are noise."""
 
-    def fit(X, spec=None, **options):
-        y, n = None, X.shape[0]
-        if spec is None and "time" not in getattr(X, "columns", []):
+    def fit(X, spec=None, y=None, **options):
+        n = X.shape[0]
+        if y is None and spec is None and "time" not in getattr(X, "columns", []):
             noise = np.random.default_rng(99)
             y = np.rec.fromarrays([np.arange(n) % 3 != 1, noise.exponential(size=n)])
         outcomes = read_outcomes(X, y, spec or OutcomeSpec())
         kept = X if len(outcomes.rows) == n else X.iloc[outcomes.rows]
         reserved = dict.fromkeys(outcomes.source_columns, Use.OUTCOME)
-        return learn_words(as_table(kept), outcomes, reserved, WordOptions(options))[0]
+        return learn_words(as_table(kept), outcomes, reserved, WordOptions(options))
 
     return fit
+
+
+@pytest.fixture(scope="session")
+def encode(learn):
+    return lambda *arguments, **options: learn(*arguments, **options)[0]
 
 
 @pytest.fixture(scope="session")

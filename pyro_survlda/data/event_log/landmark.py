@@ -1,0 +1,49 @@
+"""Predicting from a later moment than the start of follow-up."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from pyro_survlda.arguments import positive_number
+from pyro_survlda.data.labels import select_columns
+from pyro_survlda.data.outcome_columns import OutcomeSpec
+from pyro_survlda.data.outcome_columns.amounts import first_filled, read_amounts
+from pyro_survlda.errors import InputError, Option
+
+
+def landmark(
+    data: pd.DataFrame,
+    at: float,
+    *,
+    duration_col: Hashable | list[Hashable] = "time",
+    entry_col: Hashable = None,
+) -> pd.DataFrame:
+    """The subjects who were still followed at the time ``at``, with the clock restarted there.
+
+    Whatever was recorded up to then precedes their new follow-up, and may be used to predict it.
+
+    Parameters
+    ----------
+    data : a frame with a row per subject. Its other columns are kept as they are.
+    at : in the unit of the durations.
+    duration_col, entry_col : as in `SurvLDA.fit`. A column named ``entry`` is the default entry.
+    """
+    at = positive_number("at", at, or_zero=True)
+    labels = OutcomeSpec(duration_col).durations
+    time = read_amounts(first_filled(select_columns(data, labels, Option("duration_col"))))
+    if not (time > at).any():
+        longest = np.fmax.reduce(time, initial=0)
+        raise InputError(
+            f"Nobody is followed past the landmark at {at:g}; the longest time is {longest:g}. "
+            "Give the landmark in the unit of the times."
+        )
+    is_kept = ~(time <= at)  # `fit` judges the gaps
+    followed = data[is_kept].copy()
+    for label in labels:
+        followed[label] = time[is_kept] - at
+    if entry_col is not None or "entry" in data:
+        label = "entry" if entry_col is None else entry_col
+        [entry] = select_columns(followed, [label], Option("entry_col"))
+        followed[label] = np.maximum(read_amounts(entry) - at, 0)
+    return followed
