@@ -67,8 +67,8 @@ class Marks:
         is_status = np.broadcast_to(is_status, len(sums))
         for i in np.flatnonzero(escapes | (is_short & (n_censored == 0))).tolist():
             missed = size[i] * self._censored_share(size[i] / max(hazard[i], 1e-12))
-            # Where nearly all have the event, so do all of those who enrolled first.
-            is_sure = escapes[i] and share >= 0.15
+            # Where most have the event, all of those who enrolled first may have had it by now.
+            is_sure = escapes[i] and share >= 0.25
             # At 2, a baseline flag with nobody censored has a chance of 1 in 7.
             if is_sure or _DEATH.search(name(i)) or (is_status[i] and missed >= 2):
                 found.setdefault(i, Leak(Sign.NEVER_CENSORED, name(i)))
