@@ -75,7 +75,7 @@ def fit(cli, saved, tmp_path_factory):
 
     def run(table, *flags, out=None):
         out = out or tmp_path_factory.mktemp("results")
-        time = [] if "--start" in flags else ["--time", "time"]
+        time = [] if "--start" in flags or "--time" in flags else ["--time", "time"]
         quick = QUICK[2:] if "--topics" in flags else QUICK
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(SurvLDA, "report", lambda self, path: path.write_text(""))

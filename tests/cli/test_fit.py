@@ -76,9 +76,10 @@ def test_two_times_a_cluster_and_a_kept_column(fit, cli, saved, patients):
     dead = patients["event"] == 1
     table = patients.assign(time=patients["time"].where(dead), seen=patients["time"].mask(dead))
     assert fit(table).refuses("100% of the censored", "--time")
+    times = "--time", "time", "--time", "seen"
     twice = saved(pd.concat([table.assign(copy=dead)] * 2))
-    assert fit(twice, "--time", "seen", "--id", "id").refuses("more than one row", "--cluster")
-    done = fit(twice, "--time", "seen", "--id", "id", "--cluster", "id", "--keep", "copy")
+    assert fit(twice, *times, "--id", "id").refuses("more than one row", "--cluster")
+    done = fit(twice, *times, "--id", "id", "--cluster", "id", "--keep", "copy")
     assert {"id": "cluster", "seen": "outcome", "copy": "flag"}.items() <= done.summary[
         "used"
     ].items()
