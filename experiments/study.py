@@ -16,13 +16,17 @@ from experiments.markdown import markdown
 
 @dataclass(frozen=True)
 class Table:
-    """`measure(**case)` gives each case's rows, and `summarise` turns them all into the table."""
+    """`measure(**case)` gives each case's rows, and `summarise` turns them all into the table.
+
+    A table that is `measured_as` another, by its key, takes that one's rows.
+    """
 
     title: str
     method: str
     measure: Callable[..., list[dict]]
     cases: list[dict]
     summarise: Callable[[pd.DataFrame], pd.DataFrame]
+    measured_as: str = ""
 
 
 def main(name: str, title: str, tables: dict[str, Table]) -> int:
@@ -35,10 +39,12 @@ def main(name: str, title: str, tables: dict[str, Table]) -> int:
     def job(key: str, case: dict) -> jobs.Job:
         label = "-".join(map(str, case.values()))
         work = partial(_quietly, tables[key].measure, case)
-        return jobs.Job(f"{name}/{key}/{label}", work, jobs.package_version())
+        return jobs.Job(
+            f"{name}/{tables[key].measured_as or key}/{label}", work, jobs.package_version()
+        )
 
     wanted = [job(key, case) for key in options.only for case in tables[key].cases]
-    failed = jobs.run(wanted, options.jobs)
+    failed = jobs.run(list({one.name: one for one in wanted}.values()), options.jobs)
 
     page = [f"# {title}\n\nWritten by `python -m experiments.{name}`.\n"]
     for key, table in tables.items():

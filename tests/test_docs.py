@@ -89,7 +89,7 @@ def test_the_commands_parse(page):
 
 
 def test_flags_in_prose_exist_and_the_manual_has_them_all(capsys):
-    for command in ("demo", "fit", "predict"):
+    for command in ("demo", "fit", "predict", "validate"):
         with pytest.raises(SystemExit):
             main([command, "--help"])
     options = re.findall(r"^  (-.*?)(?:  |$)", capsys.readouterr().out, re.MULTILINE)

@@ -41,11 +41,18 @@ LESSONS = {
         error = curves.sub(curves["truth"], axis=0).abs()
         assert error["Gompertz"].max() < 0.08 and error["Gompertz"].iloc[-1] < error["Cox"].iloc[-1]
     """,
+    "5_external_validation": """
+        assert len(agreement) == 3 and np.allclose(*agreement.T.to_numpy(), rtol=1e-3), agreement
+        assert ours["concordance"] > 0.64 and 0.8 < ours["observed_expected"] < 1.2
+        assert model.compare_with_adjusters().loc["difference", "lower"] > 0
+    """,
 }
 
 
 @each_notebook
-def test_it_runs_and_shows_what_it_says(path, tmp_path, monkeypatch):
+def test_it_runs_and_shows_what_it_says(path, tmp_path, monkeypatch, request):
+    if "SURVLDA_DATA" in path.read_text(encoding="utf-8"):
+        monkeypatch.setenv("SURVLDA_DATA", str(request.getfixturevalue("data_dir").resolve()))
     monkeypatch.delenv("MPLBACKEND")  # so that plots are shown inline, as for a reader
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     notebook = nbformat.read(path, as_version=4)

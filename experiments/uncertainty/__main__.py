@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pandas as pd
 
 from experiments import study
@@ -10,6 +11,12 @@ from experiments.uncertainty.cohorts import default_intervals, method_intervals
 N_COHORTS = 200
 SIZES = (300, 500, 1000, 3000)
 METHOD_COHORTS = {"default": 18, "svi": 18, "bootstrap": 18, "nuts": 5}
+DEFAULT_CASES = [
+    {"words": words, "outcome": outcome, "n_subjects": SIZES[seed % 4], "seed": seed}
+    for seed in range(N_COHORTS)
+    for outcome in ("noise", "real")
+    for words in ("table", "counts")
+]
 
 
 def _judged(rows: pd.DataFrame) -> pd.DataFrame:
@@ -31,11 +38,31 @@ def _figures(rows: pd.DataFrame, by: list[str], **more: tuple) -> pd.DataFrame:
     return _judged(rows).groupby(by, sort=False).agg(**measures, **more).reset_index()
 
 
-def coverage(rows: pd.DataFrame) -> pd.DataFrame:
+def _by_size(rows: pd.DataFrame, **more: tuple) -> pd.DataFrame:
     pooled = pd.concat([rows.assign(n_subjects="all"), rows.astype({"n_subjects": str})])
     pooled = pooled.sort_values(["outcome", "words"], kind="stable")
-    by = ["outcome", "words", "n_subjects"]
-    return _figures(pooled, by, **{"mean cv_concordance_": ("cv_concordance", "mean")})
+    return _figures(pooled, ["outcome", "words", "n_subjects"], **more)
+
+
+def coverage(rows: pd.DataFrame) -> pd.DataFrame:
+    return _by_size(rows, **{"mean cv_concordance_": ("cv_concordance", "mean")})
+
+
+def hazard_ratios(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows[~rows["is_reference"] & rows["typical"].notna()]
+    lower, upper = np.log(rows["hr_lower"]), np.log(rows["hr_upper"])
+    rows = rows.assign(
+        lower=lower,
+        upper=upper,
+        target=rows["typical"],
+        covers_groups=rows["groups"].between(lower, upper),
+        excess=np.exp(np.log(rows["hr"]) - rows["groups"]),
+    )
+    beside_groups = {
+        "cover the groups'": ("covers_groups", "mean"),
+        "median hr / the groups'": ("excess", "median"),
+    }
+    return _by_size(rows, **beside_groups)
 
 
 def power(rows: pd.DataFrame) -> pd.DataFrame:
@@ -57,13 +84,19 @@ TABLES = {
         "it holds the Cox coefficient of the same fitted topic in a fresh sample 25 times as "
         "large (at least 20,000), which is 0 for noise.",
         default_intervals,
-        [
-            {"words": words, "outcome": outcome, "n_subjects": SIZES[seed % 4], "seed": seed}
-            for seed in range(N_COHORTS)
-            for outcome in ("noise", "real")
-            for words in ("table", "counts")
-        ],
+        DEFAULT_CASES,
         coverage,
+    ),
+    "hazard_ratios": study.Table(
+        "Coverage of the 90% intervals of `hr`",
+        "The same fits, with each topic against the default reference, on the log scale. An "
+        "interval covers when it holds the contrast of the same two topics' typical subjects in "
+        "the fresh sample, with both the typical weights and the coefficients taken from there. "
+        "The last two columns set it beside a Cox regression on the leading topic in that sample.",
+        default_intervals,
+        DEFAULT_CASES,
+        hazard_ratios,
+        measured_as="coverage",
     ),
     "power": study.Table(
         "Finding a strong topic in 500 subjects",

@@ -22,13 +22,13 @@ def draw(words: str, outcome: str, n_subjects: int, seed: int) -> Simulation:
     return simulate(n_subjects, n_topics, words=words, beta=beta, random_state=seed, **shape)
 
 
-def large_sample_coefficients(model: SurvLDA, fresh: pd.DataFrame) -> np.ndarray:
-    """Cox's coefficients of the fitted topics in new subjects, centred as `summary` centres them.
+def cox_coefficients(columns: np.ndarray, fresh: pd.DataFrame) -> np.ndarray:
+    """Of columns that sum to 1 in each row, against the first.
 
     Newton's method, written here so that it shares no code with what it judges. No times tie.
     """
-    fresh = fresh.sort_values("time", ascending=False)
-    x, event = model.transform(fresh).to_numpy()[:, 1:], fresh["event"].to_numpy(bool)
+    order = np.argsort(-fresh["time"].to_numpy())
+    x, event = columns[order, 1:], fresh["event"].to_numpy(bool)[order]
     x, beta = x - x.mean(0), np.zeros(x.shape[1])
     for _ in range(6):
         risk = np.exp(x @ beta)
@@ -37,8 +37,28 @@ def large_sample_coefficients(model: SurvLDA, fresh: pd.DataFrame) -> np.ndarray
         expected = risk * (event / total)[::-1].cumsum()[::-1]
         information = (x.T * expected) @ x - mean.T @ mean
         beta += np.linalg.solve(information, (x[event] - mean).sum(0))
-    beta = np.append(0, beta)
+    return np.append(0, beta)
+
+
+def large_sample_coefficients(model: SurvLDA, fresh: pd.DataFrame) -> np.ndarray:
+    """Cox's coefficients of the fitted topics in new subjects, centred as `summary` centres."""
+    beta = cox_coefficients(model.transform(fresh).to_numpy(), fresh)
     return beta - beta @ model.summary()["mean_weight"].to_numpy()
+
+
+def large_sample_contrasts(model: SurvLDA, fresh: pd.DataFrame, beta: np.ndarray) -> pd.DataFrame:
+    """Each topic's log hazard ratio in new subjects: of `typical` subjects, and of the `groups`.
+
+    Both are NaN for a topic that leads in too few of them to tell.
+    """
+    weights = model.transform(fresh)
+    leading = weights.idxmax(axis=1)
+    kept = leading.map(leading.value_counts()) >= 100
+    groups = pd.get_dummies(leading[kept], dtype=float)
+    risks = pd.DataFrame({"typical": weights[kept].groupby(leading).mean() @ beta})
+    risks["groups"] = cox_coefficients(groups.to_numpy(), fresh[kept])
+    risks = risks.reindex(weights.columns)
+    return risks - risks.loc[model.summary()["reference"].iloc[0]]
 
 
 def match_topics(model: SurvLDA, truth: Simulation) -> np.ndarray:
@@ -56,12 +76,15 @@ def default_intervals(words: str, outcome: str, n_subjects: int, seed: int) -> l
     truth = draw(words, outcome, n_subjects, seed)
     model, seconds = _timed(lambda: SurvLDA(words=words, random_state=seed).fit(truth.data))
     summary = model.summary(PROB)
-    target = np.zeros(len(summary))
+    target, contrasts = np.zeros(len(summary)), {"typical": 0.0, "groups": 0.0}
     if outcome != "noise":
         fresh = draw(words, outcome, max(20_000, 25 * n_subjects), seed).data
         target = large_sample_coefficients(model, fresh)
-    rows = summary[["coef", "sd", "lower", "upper"]].assign(
+        contrasts = large_sample_contrasts(model, fresh, target)
+    rows = summary[["coef", "sd", "lower", "upper", "hr", "hr_lower", "hr_upper"]].assign(
         target=target,
+        **contrasts,
+        is_reference=summary.index == summary["reference"],
         riskiest=np.arange(len(summary)) == match_topics(model, truth)[-1],
         eta=model.eta_,
         cv_concordance=model.cv_concordance_,

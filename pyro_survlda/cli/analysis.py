@@ -37,7 +37,7 @@ class Analysis:
     id_col: str | None = None
     log: dict[str, Any] | None = None  # how the event log became counts
     set_aside: dict[Hashable, ColumnUse] = field(default_factory=dict)  # by the command itself
-    landmark: float | None = None
+    dates: list[str] | None = None  # the two columns that gave the follow-up
 
     def run(self, destination: Destination | None) -> None:
         from pyro_survlda import SurvLDA
@@ -77,6 +77,7 @@ class Analysis:
             # Alone in a short file, labels such as 1a and 2a would read as numbers with a unit.
             "as_typed": [name for name in labelled if self.table[name].dtype.kind == "O"],
             "log": self.log,
+            "dates": self.dates,
         }
 
     def _summary(self, model: "SurvLDA") -> dict[str, Any]:
@@ -91,7 +92,7 @@ class Analysis:
             "cv_concordance": model.cv_concordance_,
             "topic_model": model.topics,
             "survival": model.survival,
-            "landmark": self.landmark,
+            "landmark": model.landmark_,
             "censored_values": model.censored_values_,
             "seed": model.random_state,
             "used": columns.loc[~is_left_out, "use"].to_dict(),

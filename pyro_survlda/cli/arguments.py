@@ -59,7 +59,7 @@ def _parsers() -> list[ArgumentParser]:
     )
     _add_table(fit)
     _add_output(fit, "DIR", "the folder for the model, its tables and the report", required=True)
-    _add_outcome(fit)
+    _add_outcome(fit, fitting=True)
     _add_columns(fit)
     _add_model(fit)
     _add_log(fit, fitting=True)
@@ -68,14 +68,35 @@ def _parsers() -> list[ArgumentParser]:
     predict = command(
         "predict", "MODEL FILE [options]", "give new subjects' risks, topics and survival"
     )
-    predict.add_argument("model", metavar="MODEL", type=_path, help="model.survlda, or its folder")
+    _add_saved_model(predict)
     _add_table(predict)
     _add_output(predict, "FILE", "the CSV file to write; standard output by default")
     predict.add_argument("--at", **_listed(float, "T"), help="times at which to give survival")
     predict.add_argument("--intervals", **_SWITCH, help="add 95%% limits to each survival")
     _add_log(predict, fitting=False)
     _add_reading(predict)
+
+    validate = command(
+        "validate",
+        "MODEL FILE --out DIR [options]",
+        "test a model and its topics in another cohort",
+    )
+    _add_saved_model(validate)
+    _add_table(validate)
+    _add_output(validate, "DIR", "the folder for the report and its tables", required=True)
+    add = validate.add_argument
+    add("--at", dest="times", **_listed(float, "T"), help="when to judge; round times by default")
+    add("--compare", **_COLUMN, help="an existing score to beat; higher is an earlier event")
+    add("--reference", metavar="TOPIC", help="the topic that hazard ratios compare with")
+    add("--cause", metavar="V", help="a competing value to judge in place of the event")
+    _add_outcome(validate, fitting=False)
+    _add_log(validate, fitting=False)
+    _add_reading(validate)
     return [parser, *commands.choices.values()]
+
+
+def _add_saved_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=_path, help="model.survlda, or its folder")
 
 
 def _add_table(parser: ArgumentParser) -> None:
@@ -89,20 +110,23 @@ def _add_output(parser: ArgumentParser, what: str, purpose: str, required: bool 
     parser.add_argument("--overwrite", **_SWITCH, help="replace an earlier result")
 
 
-def _add_outcome(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("outcome").add_argument
+def _add_outcome(parser: ArgumentParser, fitting: bool) -> None:
+    title = "outcome" if fitting else "outcome (only where it differs from the fit's)"
+    add = parser.add_argument_group(title).add_argument
     add(
         "--time", dest="duration_col", **_COLUMNS, help="the time; if repeated, the first filled in"
     )
     add("--start", **_COLUMN, help="in place of --time: the date when follow-up began")
     add("--end", **_COLUMN, help="with --start: the date of the event or of censoring")
-    add("--event", dest="event_col", **_COLUMN, required=True, help="1 or yes for the event")
+    add("--event", dest="event_col", **_COLUMN, required=fitting, help="1 or yes for the event")
     add("--event-value", **_VALUES, help="the value that means the event; others are censored")
     add("--competing-value", **_VALUES, help="a value that means a competing event")
     add("--entry", dest="entry_col", **_COLUMN, help="the time at which a subject came at risk")
     add("--weights", dest="weights_col", **_COLUMN, help="sampling weights")
     add("--cluster", dest="cluster_col", **_COLUMN, help="rows that belong together, as visits do")
     add("--landmark", metavar="T", type=_time, help="keep those still followed at T; count from T")
+    if fitting:
+        add("--time-unit", **_NAME, help="such as days or months, for axes and tables")
 
 
 def _add_columns(parser: ArgumentParser) -> None:

@@ -14,6 +14,6 @@ def run(args: Namespace) -> None:
     say("(Schumacher et al., 1994). The event is recurrence or death, and time is in days.\n")
     table = load_demo()
     table.index = (table.index + 1).rename("row")
-    Analysis(table, OutcomeSpec("time", "event")).run(destination)
+    Analysis(table, OutcomeSpec("time", "event"), {"time_unit": "days"}).run(destination)
     if destination is None:
         say("\nAdd --out DIR to keep the model, its tables and a report with pictures.")

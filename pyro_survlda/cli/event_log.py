@@ -81,6 +81,13 @@ def count_again(
     return words.transform(log, subjects=subjects).set_axis(table.index)
 
 
+def with_counts(table: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
+    """Side by side. `concat` alone would drop the table's note of its landmark."""
+    joined = pd.concat([table, counts], axis=1)
+    joined.attrs = table.attrs
+    return joined
+
+
 def _read(
     args: Namespace,
     columns: Mapping[str, Any],

@@ -23,7 +23,7 @@ _OUTCOME_COLUMNS = ("duration_col", "event_col", "entry_col", "weights_col", "cl
 _WORD_COLUMNS = ("features", "exclude", "keep", "categorical", "text")
 _COVARIATES = ("strata", "adjust_for", "prevalence_by", "content_by")
 _SEARCHED = ("n_topics", "eta", "penalty")
-_MODEL = ("words", "alpha", "selection", "topics", "survival", "guide")
+_MODEL = ("words", "alpha", "selection", "topics", "survival", "guide", "time_unit")
 _TRAINING = ("n_steps", "random_state", "n_jobs", "device")
 
 
@@ -48,16 +48,14 @@ def _named_columns(args: Namespace) -> dict[str, str]:
 def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
     outcome = OutcomeSpec(**{part.name: getattr(args, part.name) for part in fields(OutcomeSpec)})
     parameters = _parameters(args)
-    set_aside = {}
+    set_aside, dates = {}, args.start and [args.start, args.end]
     if args.id is not None and (args.cluster_col is None or args.log):
         _require_distinct(table[args.id])
     if args.id not in (None, args.cluster_col):
         set_aside[args.id] = left_out(Why.SUBJECT_ID)
     if args.start is not None:
-        if args.start == args.end:
-            raise InputError(f"--start and --end both name {args.start!r}; give two columns.")
-        days = f"days from {args.start} to {args.end}"
-        table[days] = days_between(table, args.start, args.end, day_first=args.day_first)
+        days = follow_up_days(table, args.start, args.end, args.day_first)
+        parameters["time_unit"] = "days"
         outcome = replace(outcome, duration_col=days)
         set_aside |= dict.fromkeys([args.start, args.end], left_out(Why.FOLLOW_UP_DATE))
     words = [] if args.log else [*as_list(args.features), *as_list(args.keep), *as_list(args.text)]
@@ -77,14 +75,23 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
 
     if args.log is None:
         parameters["exclude"] = [*as_list(args.exclude), *set_aside]
-        return Analysis(table, outcome, parameters, args.id, None, set_aside, args.landmark)
+        return Analysis(table, outcome, parameters, args.id, None, set_aside, dates)
     table = table.iloc[usable]
     counts, log = event_log.learn_counts(args, table, read_outcomes(table, None, outcome).time)
     unused = [name for name in table if name not in used]
     set_aside = dict.fromkeys(unused, left_out(Why.BESIDE_LOG)) | set_aside
     parameters |= {"words": "counts", "bins": None, "exclude": [args.id] * (args.id not in used)}
-    table = pd.concat([table[[*dict.fromkeys([args.id, *used])]], counts], axis=1)
-    return Analysis(table, outcome, parameters, args.id, log, set_aside, args.landmark)
+    table = event_log.with_counts(table[[*dict.fromkeys([args.id, *used])]], counts)
+    return Analysis(table, outcome, parameters, args.id, log, set_aside, dates)
+
+
+def follow_up_days(table: pd.DataFrame, start: str, end: str, day_first: bool | None) -> str:
+    """Add the days between two dates to the table, and return that column's name."""
+    if start == end:
+        raise InputError(f"--start and --end both name {start!r}; give two columns.")
+    days = f"days from {start} to {end}"
+    table[days] = days_between(table, start, end, day_first=day_first)
+    return days
 
 
 def _require_distinct(ids: pd.Series) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pyro_survlda.results.inputs import DataRead
 
 _MOST_NAMES, _MOST_REASONS, _N_STRONGEST, _LONGEST_NAME = 40, 30, 5, 60
+_RATIO = "hazard ratio {hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})"
 
 
 def show_data(data: "DataRead", columns: pd.DataFrame, time_name: str, codes: pd.Series) -> None:
@@ -59,19 +60,27 @@ def show_result(model: "SurvLDA") -> None:
     )
     summary = model.summary()
     reference = summary["reference"].iloc[0]
+    event, *competing = model.causes_.index
     say(f"Hazard ratios compare typical subjects with those of {reference}, with 95% intervals.")
+    if competing:
+        say(f"They are for the event ({event}) unless a competing one is named.")
+    others = {cause: model.summary(reference=reference, cause=cause) for cause in competing}
     for name, topic in summary.iterrows():
-        ratio = "hazard ratio {hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**topic)
         say(
-            f"\n{name}: {'the reference' if name == reference else ratio}, leads in "
-            f"{topic['n_dominant']} subjects, stability {topic['stability']:.2f}"
+            f"\n{name}: {'the reference' if name == reference else _RATIO.format(**topic)}, leads "
+            f"in {topic['n_dominant']} subjects, stability {topic['stability']:.2f}"
         )
+        for cause, table in others.items() if name != reference else ():
+            _item(f"competing event ({cause}): {_RATIO.format(**table.loc[name])}")
         _item(topic["top_words"])
     adjustments = model.adjustment_summary()
     if len(adjustments):
         say("\nAdjusting terms (hazard ratio per unit)")
         for name, term in adjustments.iterrows():
             _item(f"{name}: {term['hr']:.3g} ({term['hr_lower']:.3g} to {term['hr_upper']:.3g})")
+        _, alone, added = model.compare_with_adjusters().to_numpy()
+        gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(*added)
+        say(f"These alone give a concordance of {alone[0]:.3f}; the topics add {gain}.")
 
 
 def _names(labels: Iterable[object]) -> str:

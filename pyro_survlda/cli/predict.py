@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,7 @@ _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".dta", ".json", ".tsv", ".gz",
 
 
 def run(args: Namespace) -> None:
-    model_file = args.model / MODEL_FILE if args.model.is_dir() else args.model
+    model_file = model_path(args.model)
     destination = None
     if args.out is not None and str(args.out) != "-":
         if args.out.suffix.lower() in _NOT_CSV:
@@ -42,7 +43,7 @@ def run(args: Namespace) -> None:
     from pyro_survlda import SurvLDA
 
     model = SurvLDA.load(model_file)
-    table, id_col = _read(args, model)
+    table, id_col = read_subjects(args, model)
     results = identified(_predictions(model, table, times, args.intervals), table, id_col)
     if destination is None:
         _print(results)
@@ -51,7 +52,11 @@ def run(args: Namespace) -> None:
             write_csv(results, folder / destination.names[0])
 
 
-def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
+def model_path(given: Path) -> Path:
+    return given / MODEL_FILE if given.is_dir() else given
+
+
+def read_subjects(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
     """The table as the model wants it, and its identifier column."""
     log, id_col = model.extras_.get("log"), args.id or model.extras_.get("id")
     if (log is None) != (args.log is None):
@@ -77,7 +82,7 @@ def _read(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
         id_col = None
     if log and id_col:
         counts = event_log.count_again(args, table, id_col, log)
-        table = pd.concat([table[[*dict.fromkeys([id_col, *labels])]], counts], axis=1)
+        table = event_log.with_counts(table.drop(columns=counts.columns, errors="ignore"), counts)
     return table.rename(columns=labels), id_col
 
 

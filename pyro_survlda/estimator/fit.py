@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from pyro_survlda.arguments import one_of, positive_number
 from pyro_survlda.components import COMPONENTS, component
+from pyro_survlda.data.event_log.landmark import landmark_of
 from pyro_survlda.data.outcome_columns import OutcomeSpec
 from pyro_survlda.errors import warn
 from pyro_survlda.estimator import options
@@ -71,7 +72,7 @@ def fit_result(
     result = collect(found, problem, cohort, inputs, rows, list(given["seed_words"] or ()))
     described = read_characteristics(inputs, subjects, X, outcomes.rows)
     record = replace(result.training, characteristics=described)
-    result = replace(result, record=record, time_unit=time_unit)
+    result = replace(result, record=record, time_unit=time_unit, landmark=landmark_of(y, X))
 
     notes = zip(result.names, topic_notes(result), strict=True)
     if flagged := [f"{name}: {note}" for name, note in notes if note]:

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar
@@ -243,6 +243,10 @@ class SurvLDA(BaseEstimator):
     n_subjects_ = _attribute(lambda result: result.n_subjects)
     n_events_ = _attribute(lambda result: result.n_events)
     censored_values_ = _attribute(lambda result: list(result.inputs.censored_values))
+    landmark_ = _attribute(lambda result: result.landmark)
+    outcome_ = _attribute(
+        lambda result: asdict(result.inputs.spec), "The arguments of `fit` about the outcome."
+    )
     n_features_in_ = _attribute(lambda result: len(result.inputs.words.columns))
     cv_concordance_ = _attribute(
         lambda result: result.cv_concordance,

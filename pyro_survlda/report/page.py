@@ -65,7 +65,7 @@ def _about_model(result: Result, reference: int) -> dict[str, Any]:
         "reference": result.names[reference],
         "has_ratios": hazard_ratios.has_hazard_ratios(result),
         "time_unit": result.time_unit,
-        "time_label": time_scale.axis_label(result),
+        "landmark": result.landmark,
         "moment": partial(time_scale.moment, result),
         "duration": partial(time_scale.duration, result),
     }
@@ -123,7 +123,7 @@ def _hazard_ratio(row: dict[str, Any], prefix: str = "") -> str:
 
 
 def _render(template: str, parts: dict[str, Any]) -> str:
-    return _environment().get_template(template).render(parts)
+    return _environment().get_template(template).render(parts).lstrip()
 
 
 @cache
@@ -132,7 +132,6 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.PackageLoader("pyro_survlda.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {

@@ -13,7 +13,7 @@ from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.inference.training.svi import LOSS_TERMS
-from pyro_survlda.results.groups import typical_weights, word_shares
+from pyro_survlda.results.groups import typical_subjects, word_shares
 from pyro_survlda.results.inputs import Inputs
 from pyro_survlda.results.result import CauseFigures, Result, TopicFigures, TrainingRecord
 from pyro_survlda.survival import SurvivalModel
@@ -107,7 +107,7 @@ def _figures(
         mean_weight=mean.numpy(),
         sd_weight=(share @ (weights - mean).square()).sqrt().numpy(),
         n_dominant=np.bincount(weights.argmax(1).numpy(), minlength=len(mean)),
-        typical_weights=typical_weights(weights.numpy(), share.numpy()),
+        **typical_subjects(weights.numpy(), share.numpy()),
         **vars(word_shares(weights.numpy(), cohort.counts)),
         agreement=fit.final.agreement.cpu().double().numpy(),
     )

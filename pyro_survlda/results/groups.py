@@ -27,10 +27,12 @@ def word_shares(weights: np.ndarray, counts: Any) -> WordShares:
     return WordShares(with_word / sizes, rest, everyone / len(weights))
 
 
-def typical_weights(weights: np.ndarray, case_weights: np.ndarray) -> np.ndarray:
-    """(topics, topics): in each row, the mean weights of the subjects in whom that topic leads."""
-    groups = _members(weights).T * case_weights
-    return groups @ weights / groups.sum(1, keepdims=True)
+def typical_subjects(weights: np.ndarray, shares: np.ndarray) -> dict[str, np.ndarray]:
+    """The fields of `TopicFigures` about them, with each subject's share of the cohort's weight."""
+    groups = _members(weights).T * shares
+    typical = groups @ weights / groups.sum(1, keepdims=True)
+    residuals = weights - typical[weights.argmax(1)]
+    return {"typical_weights": typical, "within_covariance": (residuals.T * shares) @ residuals}
 
 
 def _members(weights: np.ndarray) -> np.ndarray:

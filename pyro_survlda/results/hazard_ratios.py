@@ -8,7 +8,7 @@ import pandas as pd
 from pyro_survlda.arguments import normal_quantile, one_of
 from pyro_survlda.errors import InputError
 from pyro_survlda.results.causes import of_cause
-from pyro_survlda.results.result import Result
+from pyro_survlda.results.result import Result, TopicFigures
 
 RATIO_COLUMNS = ["hr", "hr_lower", "hr_upper"]
 REFIT = (
@@ -27,10 +27,9 @@ def contrasts(result: Result, prob: float = 0.95, cause: Any = None) -> pd.DataF
     """
     result = of_cause(result, cause)
     require_hazard_ratios(result)
-    figures, (topics, references) = result.figures, np.tril_indices(len(result.names), -1)
-    gaps = figures.typical_weights[topics] - figures.typical_weights[references]
+    topics, references = np.tril_indices(len(result.names), -1)
     pairs = {"topic": result.topics[topics], "reference": result.topics[references]}
-    return pd.DataFrame(pairs | ratios(gaps @ figures.coef, gaps @ figures.coef_spread, prob))
+    return pd.DataFrame(pairs | _pair_ratios(result.figures, topics, references, prob))
 
 
 def adjustment_summary(result: Result, prob: float = 0.95, cause: Any = None) -> pd.DataFrame:
@@ -66,12 +65,23 @@ def reference_topic(result: Result, reference: str | None = None) -> int:
     return int(np.where(is_large, risks, np.inf).argmin())
 
 
-def topic_ratios(
-    result: Result, reference: int, coef: np.ndarray, spread: np.ndarray, prob: float
+def topic_ratios(result: Result, reference: int, prob: float) -> dict[str, np.ndarray]:
+    """Each topic's typical subject against the reference's."""
+    return _pair_ratios(result.figures, np.arange(len(result.names)), reference, prob)
+
+
+def _pair_ratios(
+    figures: TopicFigures, topics: np.ndarray, references: np.ndarray | int, prob: float
 ) -> dict[str, np.ndarray]:
-    """Each topic's typical subject against the reference's, under these effects of the topics."""
-    gaps = result.figures.typical_weights - result.figures.typical_weights[reference]
-    return ratios(gaps @ coef, gaps @ spread, prob)
+    """The interval has the error of `coef`, and that of each typical subject, who is a mean."""
+    identity = np.eye(len(figures.coef))
+    pairs = identity[topics] - identity[references]
+    gaps = pairs @ figures.typical_weights
+    variance = abs(figures.coef @ figures.within_covariance @ figures.coef)
+    errors = np.sqrt(variance / figures.n_dominant.clip(min=1))
+    return ratios(
+        gaps @ figures.coef, np.hstack([gaps @ figures.coef_spread, pairs * errors]), prob
+    )
 
 
 def coefficients(coef: np.ndarray, spread: np.ndarray, prob: float) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class TopicFigures:
     ----------
     coef_spread : (topics, any), whose product with its transpose is the covariance of `coef`.
     typical_weights : (topics, topics), the mean weights of the subjects in whom each leads.
+    within_covariance : (topics, topics), of subjects' weights about their topic's typical ones.
     share_dominant, share_rest : (topics, words), the share of subjects with each word.
     share_all : (words,), the same in the whole cohort.
     """
@@ -49,6 +50,7 @@ class TopicFigures:
     sd_weight: np.ndarray
     n_dominant: np.ndarray
     typical_weights: np.ndarray
+    within_covariance: np.ndarray
     share_dominant: np.ndarray
     share_rest: np.ndarray
     share_all: np.ndarray
@@ -114,6 +116,7 @@ class Result:
     mean_risk : of the training subjects.
     competing : the figures of each competing cause; see `causes.of_cause`.
     times : the default grid of curves.
+    landmark : the time from which the model's times count, if `landmark` made its data.
     extras : the user's own values, from `save`.
     """
 
@@ -137,6 +140,7 @@ class Result:
     cv_results: pd.DataFrame
     history: pd.DataFrame
     time_unit: str | None = None
+    landmark: float | None = None
     extras: dict[Any, Any] = field(default_factory=dict)
     record: TrainingRecord | None = None
 

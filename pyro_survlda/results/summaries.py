@@ -38,7 +38,7 @@ def summary(
     result = of_cause(result, cause)
     figures, base = result.figures, hazard_ratios.reference_topic(result, reference)
     table = hazard_ratios.coefficients(figures.coef, figures.coef_spread, prob)
-    table |= hazard_ratios.topic_ratios(result, base, figures.coef, figures.coef_spread, prob)
+    table |= hazard_ratios.topic_ratios(result, base, prob)
     table["reference"] = result.names[base]
     if not hazard_ratios.has_hazard_ratios(result):
         warn(hazard_ratios.REFIT)

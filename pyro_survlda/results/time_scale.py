@@ -43,10 +43,9 @@ def round_times(result: Result, outcomes: Outcomes) -> np.ndarray:
 
 def axis_label(result: Result) -> str:
     """Without a `time_unit`, the time column's name is the best guide to it."""
-    column = result.inputs.spec.duration_col
-    if result.time_unit is None and isinstance(column, str) and column.casefold() != "time":
-        return f"Time (as in {column})"
-    return "Time" if result.time_unit is None else f"Time ({result.time_unit})"
+    named = " or ".join(c for c in result.inputs.spec.durations if isinstance(c, str))
+    unit = result.time_unit or (f"as in {named}" if named.casefold() not in ("", "time") else "")
+    return "Time" + " from the landmark" * bool(result.landmark) + f" ({unit})" * bool(unit)
 
 
 def duration(result: Result, time: float) -> str:

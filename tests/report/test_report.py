@@ -146,3 +146,54 @@ def test_a_tiny_cohort_claims_nothing_and_shows_no_small_group(n_events, tmp_pat
     assert "no better than chance" in shown[0] and "too few events" in shown[0]
     assert "Where it leads" not in page and "Table 1" not in page and len(drawings(page)) == 2
     assert not re.search(r"\b(nan|inf)\b", "\n".join(shown))
+
+
+def test_has_a_papers_tables_with_the_details_folded_away(model, cohort, page):
+    shown, table = lines(page), model.describe_topics(cohort)
+    for label, row in table.iterrows():
+        assert " ".join([label, row["all"], *row[:-1]]) in shown
+    for name, row in model.hazard_ratio_table()[1:3].iterrows():
+        crude, adjusted = (
+            "{:.2f} ({:.2f} to {:.2f})".format(*row.filter(like=kind))
+            for kind in ("crude", "adjusted")
+        )
+        assert f"{name} {row['n']} {row['n_events']} {crude} {adjusted}" in shown
+    alone = model.compare_with_adjusters().loc["adjust_for alone"]
+    assert "Cox regression on age alone {:.3f} {:.3f} to {:.3f}".format(*alone) in shown
+    median = model.describe_follow_up(cohort)["median"].item()
+    assert any(line.startswith(f"Follow-up median {median:,.0f} (") for line in shown)
+    unfolded = re.sub(r"</summary>.*?</details>", "", page, flags=re.DOTALL)
+    assert len(" ".join(lines(unfolded)).split()) < 750  # a few minutes' reading
+
+
+@pytest.mark.filterwarnings("ignore:Fewer topics")
+def test_many_topics_and_competing_events_stay_readable(tmp_path):
+    data = load_demo()
+    is_other = data["event"].eq(1) & (data.index % 3 == 0)
+    data["event"] = data["event"].map({0: "well", 1: "relapse"}).mask(is_other, "death")
+    model = SurvLDA(16, time_unit="days", **QUICK)
+    page = write(model.fit(data, event_value="relapse", competing_value="death"), tmp_path)
+    text, summary = "\n".join(lines(page)), model.summary()
+    assert f"Competing events {is_other.sum()} ({is_other.mean():.0%}): death" in text
+    assert "Aalen-Johansen curves of relapse" in text and "Kaplan-Meier curves" not in text
+    death = model.summary(reference=summary["reference"].iloc[0], cause="death").iloc[-1]
+    assert "of death {hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**death) in text
+    headers = [line.split()[2:] for line in lines(page) if line.startswith("Characteristic all")]
+    assert sum(headers, []) == summary.index[summary["n_dominant"] >= 10].tolist()
+    assert max(map(len, headers)) <= 5
+
+
+def test_the_validation_page_states_its_figures_and_holds_no_individual(model, cohort, tmp_path):
+    new = cohort.assign(time=cohort["time"] / 2)
+    validation = model.validate(new, times=[500])
+    page = write(validation, tmp_path)
+    shown, metrics = lines(page), validation.metrics.set_index("metric").iloc[:, 1:]
+    text = "\n".join(shown)
+    assert "{:.3f} (95% interval {:.3f} to {:.3f})".format(*metrics.loc["concordance"]) in shown[0]
+    for name in "observed_expected", "calibration_slope":
+        assert "{:.2f} ({:.2f} to {:.2f})".format(*metrics.loc[name]) in text
+    assert "Its risks are too low here" in text and "{:.3f} (".format(*metrics.loc["brier"]) in text
+    top = validation.topics.iloc[-1]
+    assert "{hr_upper:.2f}); in development {training_hr:.2f}".format(**top) in text
+    assert len(drawings(page)) == 4 and "MRN-" not in page + "".join(drawings(page))
+    assert not re.search(r"\b(nan|inf)\b", text)

@@ -44,6 +44,17 @@ def test_hr_compares_the_mean_weights_of_the_subjects_in_whom_topics_lead(adjust
         adjusted.summary(reference="mild")
 
 
+def test_the_interval_has_the_error_of_the_coefficients_and_of_the_typical_subjects(adjusted):
+    weights, summary = adjusted.oof_weights_, adjusted.summary(reference="topic_0")
+    leading, risks = weights.idxmax(axis=1), weights @ summary["coef"]
+    gap = np.subtract(*weights.groupby(leading).mean().to_numpy()[[2, 0]])
+    draws = adjusted.to_arviz(draws=20_000).posterior["beta"].to_numpy().reshape(-1, 3) @ gap
+    within = (risks - risks.groupby(leading).transform("mean")).var(ddof=0)
+    variance = draws.var() + (within / summary["n_dominant"].iloc[[0, 2]]).sum()
+    margin = np.log(summary["hr_upper"] / summary["hr"])["topic_2"]
+    assert margin == pytest.approx(1.96 * variance**0.5, rel=0.02)
+
+
 def test_contrasts_are_the_summary_under_every_reference(adjusted):
     pairs = adjusted.contrasts(0.8)
     assert len({frozenset(pair) for pair in pairs[["topic", "reference"]].to_numpy()}) == 3

@@ -1,6 +1,7 @@
 """Predicting from a later moment than the start of follow-up."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from pyro_survlda.data.labels import select_columns
 from pyro_survlda.data.outcome_columns import OutcomeSpec
 from pyro_survlda.data.outcome_columns.amounts import first_filled, read_amounts
 from pyro_survlda.errors import InputError, Option
+
+_STAMP = "pyro_survlda_landmark"
 
 
 def landmark(
@@ -22,6 +25,7 @@ def landmark(
     """The subjects who were still followed at the time ``at``, with the clock restarted there.
 
     Whatever was recorded up to then precedes their new follow-up, and may be used to predict it.
+    The frame's `attrs` keep the time, so that a model fitted to it can report it.
 
     Parameters
     ----------
@@ -46,4 +50,11 @@ def landmark(
         label = "entry" if entry_col is None else entry_col
         [entry] = select_columns(followed, [label], Option("entry_col"))
         followed[label] = np.maximum(read_amounts(entry) - at, 0)
+    followed.attrs[_STAMP] = (landmark_of(data) or 0) + at
     return followed
+
+
+def landmark_of(*tables: Any) -> float | None:
+    """The time at which `landmark` restarted the clock of the first of these that it made."""
+    frames = (table for table in tables if isinstance(table, pd.DataFrame))
+    return next((frame.attrs[_STAMP] for frame in frames if _STAMP in frame.attrs), None)

@@ -12,9 +12,10 @@ def _from_version_1(content: Content) -> None:
     result = content["result"]
     setting, guide = result.pop("setting"), result["guide"]
     result |= {"eta": setting["eta"], "penalty": setting["penalty"]}
-    result["time_unit"] = None
+    result["time_unit"] = result["landmark"] = None
     n_topics, n_words = result["figures"]["share_rest"].shape
-    result["figures"]["typical_weights"] = np.full((n_topics, n_topics), np.nan)
+    for key in "typical_weights", "within_covariance":
+        result["figures"][key] = np.full((n_topics, n_topics), np.nan)
     result["figures"]["share_all"] = np.full(n_words, np.nan)
     guide["input"] = guide.pop("reader")
     guide["input"]["has_words"] = guide["input"].pop("worded")

@@ -49,7 +49,7 @@ class _Section:
 _RESULT = _Section(
     Result,
     "names eta penalty seed n_subjects n_events cv_concordance mean_risk times "
-    "baseline spread_baseline cv_results history time_unit extras",
+    "baseline spread_baseline cv_results history time_unit landmark extras",
 )
 _RECORDS = {
     "survival": _Section(Refit, "sites reach:scales"),
@@ -57,7 +57,7 @@ _RECORDS = {
     "figures": _Section(
         TopicFigures,
         "coef coef_spread mean_weight sd_weight n_dominant typical_weights "
-        "share_dominant share_rest share_all agreement",
+        "within_covariance share_dominant share_rest share_all agreement",
     ),
 }
 _CAUSE = _Section(CauseFigures, "coef coef_spread mean_risk n_events")

@@ -46,6 +46,7 @@ def follow_up(result: Result, record: TrainingRecord) -> pd.DataFrame:
         "upper_quartile": upper,
         "time_at_risk": (outcomes.time - outcomes.start.clip(min=0)).sum(),
         "time_unit": result.time_unit,
+        "landmark": result.landmark,
     }
     return pd.DataFrame([row], pd.Index(["all"], name="subjects"))
 

@@ -51,11 +51,11 @@ def topic_table(
             shares.share_dominant - shares.share_rest, old.share_dominant - old.share_rest
         ),
     }
-    then = hazard_ratios.topic_ratios(result, reference, old.coef, old.coef_spread, prob)
-    table |= hazard_ratios.topic_ratios(result, reference, *effects, prob)
+    gaps = old.typical_weights - old.typical_weights[reference]
+    table |= hazard_ratios.ratios(gaps @ effects[0], gaps @ effects[1], prob)
+    then = hazard_ratios.topic_ratios(result, reference, prob)
     table |= {f"training_{name}": values for name, values in then.items()}
     change, spread = effects[0] - old.coef, np.hstack([effects[1], old.coef_spread])
-    gaps = old.typical_weights - old.typical_weights[reference]
     with np.errstate(invalid="ignore"):  # the reference has no ratio to differ
         z = gaps @ change / np.linalg.norm(gaps @ spread, axis=1)
     table["p_difference"] = 2 * ndtr(-abs(z))

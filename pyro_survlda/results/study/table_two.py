@@ -25,9 +25,9 @@ def hazard_ratio_table(
     limit, and is NaN where a group has no events. `hr` is the model's own, as in `summary`.
     """
     result = of_cause(result, cause)
-    base, figures = hazard_ratios.reference_topic(result, reference), result.figures
+    base = hazard_ratios.reference_topic(result, reference)
     table = table_two(result, base, prob)
-    topics = hazard_ratios.topic_ratios(result, base, figures.coef, figures.coef_spread, prob)
+    topics = hazard_ratios.topic_ratios(result, base, prob)
     terms = hazard_ratios.adjustment_summary(result, prob)
     return table.assign(**{name: np.append(own, terms[name]) for name, own in topics.items()})
 

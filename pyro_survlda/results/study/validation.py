@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyro_survlda.data.event_log.landmark import landmark_of
 from pyro_survlda.data.labels import quote
 from pyro_survlda.errors import InputError, Option, warn
 from pyro_survlda.metrics import evaluate_predictions
@@ -63,6 +64,13 @@ def validate(
     is_new = not was_trained_on(trained, whole.training)
     if not is_new:
         warn("These seem to be the training subjects, on whom the model looks better than it is.")
+    if (landmark_of(y, X) or None) != (trained.landmark or None):
+        warn(
+            f"The model's times count from {trained.landmark or 0:g}, and this cohort's may "
+            "not. Unless they do, first give it the same ",
+            Option("landmark"),
+            ".",
+        )
     if others := may_compete(trained) or may_compete(whole):
         warn(
             f"{quote(others)} all count as censored. If one of them rules the event out, the "
