@@ -14,6 +14,7 @@ _COLUMNS: dict[str, Any] = {"metavar": "COL", "action": "append"}
 _VALUES: dict[str, Any] = {"metavar": "V", "action": "append"}
 _NAME: dict[str, Any] = {"metavar": "NAME"}
 _SWITCH: dict[str, Any] = {"action": "store_true"}
+_FLAGS: list[Action] = []
 
 
 class _Parser(ArgumentParser):
@@ -22,17 +23,22 @@ class _Parser(ArgumentParser):
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
-    return _parsers()[0].parse_args(argv)
+    return _parser().parse_args(argv)
 
 
 def flags() -> list[Action]:
-    """The flags of every command."""
-    return [action for parser in _parsers() for action in parser._actions if action.option_strings]
+    """The flags that messages may name."""
+    _parser()
+    return [action for action in _FLAGS if action.option_strings]
+
+
+def _adder(group: Any) -> Callable[..., None]:
+    """The `add_argument` of a parser or group, which notes each flag for `flags`."""
+    return lambda *names, **settings: _FLAGS.append(group.add_argument(*names, **settings))
 
 
 @cache
-def _parsers() -> list[ArgumentParser]:
-    """The program's parser, and then each command's."""
+def _parser() -> ArgumentParser:
     parser = _Parser(
         prog="pyro-survlda",
         description="Find features that occur together, and what they mean for survival.",
@@ -84,7 +90,7 @@ def _parsers() -> list[ArgumentParser]:
     _add_saved_model(validate)
     _add_table(validate)
     _add_output(validate, "DIR", "the folder for the report and its tables", required=True)
-    add = validate.add_argument
+    add = _adder(validate)
     add("--at", dest="times", **_listed(float, "T"), help="when to judge; round times by default")
     add("--compare", **_COLUMN, help="an existing score to beat; higher is an earlier event")
     add("--reference", metavar="TOPIC", help="the topic that hazard ratios compare with")
@@ -92,7 +98,7 @@ def _parsers() -> list[ArgumentParser]:
     _add_outcome(validate, fitting=False)
     _add_log(validate, fitting=False)
     _add_reading(validate)
-    return [parser, *commands.choices.values()]
+    return parser
 
 
 def _add_saved_model(parser: ArgumentParser) -> None:
@@ -100,7 +106,7 @@ def _add_saved_model(parser: ArgumentParser) -> None:
 
 
 def _add_table(parser: ArgumentParser) -> None:
-    add = parser.add_argument
+    add = _adder(parser)
     add("file", metavar="FILE", type=_path, help="CSV or text, Excel, Parquet, SAS, Stata or SPSS")
     add("--id", **_COLUMN, help="the subjects' identifier, which the results repeat")
 
@@ -112,7 +118,7 @@ def _add_output(parser: ArgumentParser, what: str, purpose: str, required: bool 
 
 def _add_outcome(parser: ArgumentParser, fitting: bool) -> None:
     title = "outcome" if fitting else "outcome (only where it differs from the fit's)"
-    add = parser.add_argument_group(title).add_argument
+    add = _adder(parser.add_argument_group(title))
     add(
         "--time", dest="duration_col", **_COLUMNS, help="the time; if repeated, the first filled in"
     )
@@ -130,7 +136,7 @@ def _add_outcome(parser: ArgumentParser, fitting: bool) -> None:
 
 
 def _add_columns(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("columns (repeat a flag to name several)").add_argument
+    add = _adder(parser.add_argument_group("columns (repeat a flag to name several)"))
     add("--feature", dest="features", **_COLUMNS, help="use only these, even if they seem leaks")
     add("--exclude", **_COLUMNS, help="leave out, as for anything known only after time 0")
     add("--keep", **_COLUMNS, help="known at time 0, so use it even if it seems a leak")
@@ -146,7 +152,7 @@ def _add_columns(parser: ArgumentParser) -> None:
 
 def _add_model(parser: ArgumentParser) -> None:
     about = "--topics, --eta and --penalty are searched unless given; a list, as in 2,3,5, is too"
-    add = parser.add_argument_group("model", about).add_argument
+    add = _adder(parser.add_argument_group("model", about))
     add("--topics", dest="n_topics", **_listed(int, "N", auto=True), help="the number of topics")
     add("--eta", **_listed(float, "X", auto=True), help="survival's weight; 0 is unsupervised")
     add("--penalty", **_listed(float, "X", auto=True), help="the penalty on the guide")
@@ -165,7 +171,7 @@ def _add_model(parser: ArgumentParser) -> None:
 
 
 def _add_log(parser: ArgumentParser, fitting: bool) -> None:
-    add = parser.add_argument_group("event log").add_argument
+    add = _adder(parser.add_argument_group("event log"))
     add("--log", metavar="FILE", type=_path, help="a row per measurement or code; needs --id")
     add("--cutoff", metavar="T", help="use rows up to this number, date or column of FILE")
     add("--log-sheet", **_NAME, help="the log's sheet, if it is in a workbook")
@@ -179,12 +185,12 @@ def _add_log(parser: ArgumentParser, fitting: bool) -> None:
 
 def _add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading files (needed only where a message asks)")
-    add = group.add_argument
+    add = _adder(group)
     add("--sheet", **_NAME, help="a workbook's sheet; the first by default")
     add("--encoding", **_NAME, help="if it is not UTF-8, UTF-16 or Windows-1252")
     add("--separator", metavar="CHAR", help="one character, or tab")
     add("--decimal", metavar="CHAR", help="the decimal mark: . or ,")
-    add = group.add_mutually_exclusive_group().add_argument
+    add = _adder(group.add_mutually_exclusive_group())
     add("--day-first", dest="day_first", **_set(True), help="03/01/2020 is 3 January")
     add("--month-first", dest="day_first", **_set(False), help="03/01/2020 is 1 March")
 

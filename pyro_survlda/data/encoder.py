@@ -73,7 +73,8 @@ class WordEncoder:
         """Let these table columns, which would crowd out the others, make no words."""
         self.table.mute(groups)
         for label in (self.table.columns[j].label for j in groups):
-            self.uses[label] = self.uses[label]._replace(reason=Reason(Why.CROWD))
+            use, _, strength = self.uses[label]
+            self.uses[label] = ColumnUse(use, Reason(Why.CROWD), strength)
         self.__post_init__()
 
     def read(self, X: Any) -> Documents:

@@ -1,6 +1,6 @@
 """From the training rows to an encoder: which columns make words, and which words."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from pyro_survlda.data.screening import repeated_subjects
 from pyro_survlda.data.screening.counts import codes_among, require_no_growth
 from pyro_survlda.data.screening.evidence import Candidate
 from pyro_survlda.data.screening.leaks import Screen, Verdict, fingerprints
+from pyro_survlda.data.screening.near_copies import by_likeness
 from pyro_survlda.data.words.column_kinds import Finding, examine, names_people
 from pyro_survlda.data.words.columns import TableColumn
 from pyro_survlda.data.words.counts import inverse_document_frequency, read_counts
@@ -69,9 +70,7 @@ def learn_words(
         warn("Left out: ", *parts[1:], ".")
     documents = encoder.documents(table, bags)
     if outcomes.cluster is None:
-        outcomes = replace(
-            outcomes, cluster=repeated_subjects.by_likeness(documents, outcomes, keys)
-        )
+        outcomes = replace(outcomes, cluster=by_likeness(documents, outcomes, keys))
     return encoder, documents, outcomes
 
 
@@ -128,7 +127,8 @@ class _Learner:
 
         keys = fingerprints([v for _, v in fitted], [c for _, c in notes], len(self._outcomes))
         screen = Screen(self._outcomes, keys, len(fitted))
-        verdicts = screen.columns([Candidate.of(*pair) for pair in fitted], self._covariates())
+        others = self._other_numbers({column.label for column, _ in fitted})
+        verdicts = screen.columns([Candidate.of(*pair) for pair in fitted], others)
         verdicts |= {text.label: screen.text(text, counts) for text, counts in notes}
         kinds = {column.label: ColumnUse(column.use) for column, _ in fitted}
         for label in (text.label for text, _ in notes):
@@ -191,11 +191,9 @@ class _Learner:
         tried += [table.index.to_series()] * (table.index.dtype.kind in "OU")
         return [c for c in tried if c.name not in notes and names_people(c.astype(str))]
 
-    def _covariates(self) -> dict[Hashable, np.ndarray]:
-        """The numbers that the model takes as known at the start, though they make no words."""
-        labels = [
-            c for c, (use, *_) in self._uses.items() if use.is_reserved and use != Use.OUTCOME
-        ]
+    def _other_numbers(self, used: Collection[Hashable]) -> dict[Hashable, np.ndarray]:
+        """The numeric columns that make no words and are no outcome, such as an excluded date."""
+        labels = [c for c, (use, *_) in self._uses.items() if use != Use.OUTCOME and c not in used]
         numbers = {label: stored_numbers(self._table[label]) for label in labels}
         return {label: values for label, values in numbers.items() if values is not None}
 

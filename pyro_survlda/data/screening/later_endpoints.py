@@ -91,7 +91,7 @@ def end_points(
     """Those of ``ends`` that are one of ``starts`` plus the time, in any unit, plus a constant."""
     rows, labels = evenly(order), list(starts)
     values = np.array([starts[label][rows] for label in labels], float)  # (columns, rows)
-    known = ~np.isnan(values)
+    known = np.abs(values) < 1e30  # the unused columns have not been checked
     values = np.where(known, values, 0)
     values -= known * (values.sum(1) / np.maximum(known.sum(1), 1))[:, None]
     widest = np.argsort(-np.square(values).sum(1), kind="stable")[:_WIDEST]
@@ -106,6 +106,9 @@ def end_points(
     is_real = (n >= 20) & (spread_d > 1e-9 * squares) & (spread_t > 1e-9 * sum_tt)
     # Two ages in whole years reach 0.97 where follow-up has a standard deviation of 1.6 years.
     fits = is_real & (covariance >= 0.97 * np.sqrt(np.abs(spread_d * spread_t)))
+    # The start must explain the end's scatter, or a copy of the time would be a start for anything.
+    scatter_d = spread_d * spread_t - covariance**2
+    fits &= 4 * scatter_d < (squares - own**2 / n) * spread_t - (own_t - own * sum_t / n) ** 2
     allowed = {column.label for column in ends}
     pairs = [(labels[widest[end]], labels[widest[start]]) for end, start in np.argwhere(fits)]
     return {end: Leak(Sign.END_POINT, repr(start)) for end, start in pairs if end in allowed}

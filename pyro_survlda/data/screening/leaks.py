@@ -124,7 +124,7 @@ class Screen:
 
     def _event_copy(self, auc: float, is_discrete: bool) -> Leak | None:
         event = self._outcomes.event
-        smaller_class = min(event.sum(), (~event).sum()) if auc >= 0.95 else 0
+        smaller_class = min(event.sum(), (~event).sum()) / self._repeats if auc >= 0.95 else 0
         # With five in the smaller class of thirty, one column in 70,000 matches by chance.
         if auc >= 0.99 and is_discrete and smaller_class >= 5 and len(event) >= 30:
             return Leak(Sign.EVENT_COPY)
@@ -155,7 +155,8 @@ class Screen:
             names.__getitem__,
             self._surprise,
             aucs[owners],
-            is_flag & has_endpoint,
+            is_flag,
+            has_endpoint,
         )
         for i, leak in found.items():
             leaks[columns[owners[i]].label] = surest(leaks.get(columns[owners[i]].label), leak)

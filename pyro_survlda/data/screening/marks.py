@@ -18,7 +18,9 @@ from pyro_survlda.risk.outcomes import Outcomes
 
 EXACT = 0.995  # of the greatest possible rank correlation; a flag needs a hazard ratio of 400
 NEXT_TO_NONE = 0.02  # of the cases that chance would give; real tables have a few slips
-_N_EARLIEST = 20  # a tenth of the subjects with 50 times the hazard have them all once in 25
+# Deaths in hospital are nearly all of the earliest. A tenth of the subjects with 12 times the
+# hazard have as many once in 100.
+_N_EARLIEST, _MOST = 20, 0.85
 _DEATH = re.compile(r"(?i:deaths?|dead|died|deceased|expired?|mortality)(?![a-z])")
 
 
@@ -40,12 +42,13 @@ class Marks:
         name: Callable[[int], str],
         surprise: float,
         auc: np.ndarray | float,
-        is_status: np.ndarray | bool = False,
+        is_flag: np.ndarray | bool = True,
+        has_endpoint: bool = False,
     ) -> dict[int, Leak]:
         """The leaks by row of ``sums``, (marks, 6). Evidence must have a chance of e^-surprise.
 
-        ``auc`` is that of the mark's column. With ``is_status``, the column has two values and
-        the table has another endpoint's time, so that less evidence will do.
+        ``auc`` is that of the mark's column. ``is_flag`` says that it has two values, as an
+        endpoint's status has; less evidence will do if the table has another endpoint's time.
         """
         n_ended, n_censored, expected, hazard, rank, n_earliest = sums.T
         all_ended, all_censored, *_, all_earliest = self._totals
@@ -54,8 +57,10 @@ class Marks:
         pairs = np.maximum(n_ended * (all_ended - n_ended), 1)
         lateness = (rank - n_ended * (n_ended + 1) / 2) / pairs
         orderings = -betaln(n_ended + 1, all_ended - n_ended + 1) - np.log1p(all_ended)
-        # A strong predictor beats chance too, and so the bar is doubled.
-        splits = (np.abs(2 * lateness - 1) >= EXACT) & (orderings >= 2 * surprise)
+        # A strong predictor beats chance too, so the bar is doubled if any were censored.
+        splits = (np.abs(2 * lateness - 1) >= EXACT) & (
+            orderings >= surprise * (1 + (n_censored > 0))
+        )
 
         share = all_censored / (all_ended + all_censored)
         is_short = bdtr(n_censored.round(), size, share) <= chance
@@ -64,15 +69,16 @@ class Marks:
         escapes = is_short & (n_censored <= most) & (pdtr(n_censored, expected) <= chance)
 
         found = {i: Leak(Sign.SPLITS_TIMES, name(i)) for i in np.flatnonzero(splits).tolist()}
-        is_status = np.broadcast_to(is_status, len(sums))
+        is_flag = np.broadcast_to(is_flag, len(sums))
         for i in np.flatnonzero(escapes | (is_short & (n_censored == 0))).tolist():
             missed = size[i] * self._censored_share(size[i] / max(hazard[i], 1e-12))
             # Where most have the event, all of those who enrolled first may have had it by now.
             is_sure = escapes[i] and share >= 0.25
+            is_early = is_flag[i] and _MOST * all_earliest <= n_earliest[i] < all_ended
             # At 2, a baseline flag with nobody censored has a chance of 1 in 7.
-            if is_sure or _DEATH.search(name(i)) or (is_status[i] and missed >= 2):
+            if is_sure or _DEATH.search(name(i)) or (has_endpoint and is_flag[i] and missed >= 2):
                 found.setdefault(i, Leak(Sign.NEVER_CENSORED, name(i)))
-            elif escapes[i] or missed >= surprise or n_earliest[i] == all_earliest < all_ended:
+            elif escapes[i] or missed >= surprise or is_early:
                 found.setdefault(i, Leak(Sign.ONLY_WITH_EVENT, name(i)))
         return found
 

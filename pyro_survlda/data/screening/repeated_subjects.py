@@ -9,16 +9,14 @@ from scipy import sparse
 
 from pyro_survlda.data.cells.gaps import is_no_value
 from pyro_survlda.data.cells.levels import read_levels, read_numbers, stored_numbers
-from pyro_survlda.data.screening.time_copies import correlation, evenly
+from pyro_survlda.data.screening.time_copies import correlation
 from pyro_survlda.data.words.bins import FEW_VALUES
 from pyro_survlda.data.words.column_kinds import holds_dates
-from pyro_survlda.data.words.documents import Documents
 from pyro_survlda.data.words.identifiers import names_subjects
-from pyro_survlda.errors import InputError, Option, warn
+from pyro_survlda.errors import Option, warn
 from pyro_survlda.risk.outcomes import Outcomes
 
 _MOST_TRIED, _MOST_COMPARED = 50, 30  # columns; they bound the time that a wide table takes
-_FEWEST_SUBJECTS = 20  # fewer groups are a category's
 _ALIKE = 0.75  # of the variance lies between groups; the public cohorts' columns reach 0.52
 
 
@@ -49,33 +47,8 @@ def by_identifier(
         if names_subjects(sources[name].name) or _are_subjects(found[name], outcomes, others):
             # A row with a gap is a subject of its own.
             codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
-            return _announced(codes, f"By {name}")
+            return announced(codes, f"By {name}")
     return None
-
-
-def by_likeness(documents: Documents, outcomes: Outcomes, keys: np.ndarray) -> np.ndarray | None:
-    """With no identifier: codes for rows that are exact copies. Near copies are refused.
-
-    A row's partners share its outcome, or start where it stops. Rows are repeated if the nearest
-    to each is a partner, and by far, much more often than the number of partners explains.
-    """
-    time, cause, entry = outcomes.time, outcomes.cause, outcomes.entry
-    outcome = np.unique(time, return_inverse=True)[1] * (cause.max() + 1) + cause
-    if _have_twins(documents, outcome, outcome, keys):
-        copies = np.unique(np.c_[outcome, keys], axis=0, return_inverse=True)[1].ravel()
-        firsts = np.unique(copies, return_index=True)[1]
-        others = np.where(np.isin(np.arange(len(time)), firsts), outcome, np.nan)
-        if not _have_twins(documents, others, others, keys):
-            return _announced(copies, "As some are exact copies")
-    elif entry is None or not _have_twins(documents, np.where(cause, np.nan, time), entry, keys):
-        return None
-    raise InputError(
-        "Many rows are near copies of another that has the same outcome, or that starts where they "
-        "stop, so subjects seem to have several rows. Keep one row each, or name the column that "
-        "says whose row it is in ",
-        Option("cluster_col"),
-        ".",
-    )
 
 
 def design_effect(outcomes: Outcomes) -> float:
@@ -86,7 +59,8 @@ def design_effect(outcomes: Outcomes) -> float:
     return 1 + (size - 1) * max(0.0, _likeness(outcomes.cluster, outcomes.cause > 0))
 
 
-def _announced(codes: np.ndarray, evidence: str) -> np.ndarray:
+def announced(codes: np.ndarray, evidence: str) -> np.ndarray:
+    """The codes, after a warning that says how the rows were grouped."""
     warn(
         f"{evidence}, the {len(codes)} rows belong to {codes.max() + 1} subjects. Folds and "
         "intervals keep each subject's rows together; to say so yourself, give ",
@@ -123,8 +97,9 @@ def _are_subjects(groups: _Groups, outcomes: Outcomes, findings: list[pd.Series]
     """Whether a group's rows follow one another, or share their outcome or most findings."""
     (codes, numbers), is_given = groups, groups.codes >= 0
     sizes = np.bincount(codes[is_given])
-    if len(sizes) < _FEWEST_SUBJECTS or sizes.max() > sizes.sum() / 4:
+    if len(sizes) <= FEW_VALUES or sizes.max() > sizes.sum() / 4:
         return False
+    bar = _ALIKE if len(sizes) >= 20 else 0.99  # so few groups may be a strong category's
     if outcomes.entry is not None:
         order = np.lexsort((outcomes.time, outcomes.entry, codes))
         is_next = (np.diff(codes[order]) == 0) & is_given[order][1:]
@@ -136,8 +111,8 @@ def _are_subjects(groups: _Groups, outcomes: Outcomes, findings: list[pd.Series]
     def is_shared(values: np.ndarray, rows: np.ndarray) -> bool:
         rows = rows & is_given
         likeness = _likeness(codes[rows], values[rows])
-        if likeness < _ALIKE or numbers is None:
-            return likeness >= _ALIKE
+        if likeness < bar or numbers is None:
+            return likeness >= bar
         # A measurement's groups are alike in whatever rises with it. An identifier orders nothing.
         return likeness - correlation(numbers[rows], values[rows]) ** 2 >= _ALIKE
 
@@ -166,29 +141,3 @@ def _likeness(codes: np.ndarray, values: np.ndarray) -> float:
     ranks = (np.cumsum(ties) - ties / 2)[runs]
     within = ranks - (np.bincount(codes, ranks) / np.maximum(sizes, 1))[codes]
     return float(1 - within @ within / n_repeats / ranks.var(ddof=1))
-
-
-def _have_twins(
-    documents: Documents, sought: np.ndarray, offered: np.ndarray, keys: np.ndarray
-) -> bool:
-    """Row j is a partner of another row i if ``offered[j] == sought[i]``."""
-    order = np.lexsort((keys, offered))
-    first, last = (np.searchsorted(offered[order], sought, side) for side in ("left", "right"))
-    n_partners = np.where(np.isnan(sought), 0, last - first - (offered == sought))
-    # Rows with few partners are the most telling, and a sample of the rest serves to compare with.
-    asking = np.lexsort((keys, n_partners))[np.count_nonzero(n_partners == 0) :][:100]
-    asking = asking[np.cumsum(n_partners[asking]) <= 20_000]
-    if len(asking) < 10:
-        return False
-    partners = np.concatenate([order[first[i] : last[i]] for i in asking])
-    rows = np.unique(np.r_[asking, partners, evenly(np.argsort(keys), 500)])
-    dense, scattered = documents.features(rows)
-    own = np.searchsorted(rows, asking)
-    squares = np.square(dense).sum(1) + np.asarray(scattered.power(2).sum(1)).ravel()
-    products = dense[own] @ dense.T + (scattered[own] @ scattered.T).toarray()
-    distances = squares[own, None] + squares - 2 * products + 1e-5 * squares.max()  # round-off
-    distances[np.arange(len(own)), own] = np.inf
-    is_partner = offered[rows] == sought[asking, None]
-    near, far = (np.where(side, distances, np.inf).min(1) for side in (is_partner, ~is_partner))
-    by_chance = (n_partners[asking] / len(rows)).sum()
-    return bool(np.count_nonzero(near < far / 2) >= 10 + 2 * by_chance)

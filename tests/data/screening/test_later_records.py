@@ -174,6 +174,7 @@ def test_dates_as_day_numbers_and_the_age_at_exit_are_left_out(rng, encode):
     X = X.assign(left=left.where(rng.random(300) < 0.9), aged=aged, op_date=X["seen"] + 3)
     encoder = encode(X.assign(income=rng.integers(40, 50, 300) * 1000))
     assert leaks(encoder) == {"left", "aged"}
+    assert leaks(encode(X.assign(back=-99 * X["time"]), exclude=["seen", "back"])) == leaks(encoder)
     assert encoder.columns.loc["op_date", "reason"] == "a date"
 
 

@@ -70,6 +70,8 @@ def test_without_an_identifier_copies_are_grouped_and_near_copies_refused(rng, g
     with pytest.raises(ValueError, match="near copies.*cluster_col"):
         learn(visits(rng).sample(frac=1, random_state=0))
     with pytest.raises(ValueError, match="near copies.*cluster_col"):
+        learn(visits(rng).eval("time = time - index % 3 * 10"))
+    with pytest.raises(ValueError, match="near copies.*cluster_col"):
         learn(intervals(rng, 0.1), OutcomeSpec(entry_col="start"))
 
 
