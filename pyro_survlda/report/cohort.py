@@ -66,13 +66,14 @@ def _table_one(result: Result, shown: np.ndarray, times: np.ndarray) -> dict[str
     # Covariates have no strength, and always have a place.
     ranks = np.argsort([-np.nan_to_num(strength[c.label], nan=1) for c in record.characteristics])
     described = [record.characteristics[j] for j in np.sort(ranks[:_MOST_DESCRIBED])]
-    # The few subjects of small topics could be read off as the difference from all subjects.
-    in_shown = record.groups[:, shown].any(1)
-    kept = in_shown | ((~in_shown).sum() >= FEWEST_SUBJECTS)
-    table = table_one(result, replace(record, characteristics=described), times, kept)
+    # A few subjects without a column could be read off as the difference from all subjects.
+    is_shown = np.isin(np.arange(len(result.names)), shown)
+    n_others = record.groups[:, ~is_shown].sum()
+    weights = record.weights if n_others >= FEWEST_SUBJECTS else record.weights + is_shown
+    table = table_one(result, replace(record, characteristics=described, weights=weights), times)
     return {
         "parts": [table.iloc[:, [-1, *some]] for some in _a_few_at_a_time(shown)],
-        "n_hidden_subjects": (~kept).sum(),
+        "n_moved": n_others * (n_others < FEWEST_SUBJECTS),
         "n_hidden_columns": len(ranks) - len(described),
     }
 

@@ -118,6 +118,10 @@ def _about_validation(found: Validated) -> dict[str, Any]:
     }
 
 
+def _share(share: float) -> str:
+    return "not recorded" if np.isnan(share) else "< 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
 def _hazard_ratio(row: dict[str, Any], prefix: str = "") -> str:
     return text.ratio(*(row[prefix + name] for name in hazard_ratios.RATIO_COLUMNS))
 
@@ -138,7 +142,7 @@ def _environment() -> jinja2.Environment:
         "name": lambda name: text.label(name, 120),
         "count": "{:,}".format,
         "percent": "{:.0%}".format,
-        "share": lambda share: "< 1%" if 0 < share < 0.01 else f"{share:.0%}",
+        "share": _share,
         "risk": lambda risk: f"{risk:.{1 if risk >= 0.01 or risk == 0 else 2}%}",
         "fixed": "{:.3f}".format,
         "signed": text.signed,

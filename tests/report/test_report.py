@@ -177,7 +177,7 @@ def test_many_topics_and_competing_events_stay_readable(tmp_path):
     assert f"Competing events {is_other.sum()} ({is_other.mean():.0%}): death" in text
     assert "Aalen-Johansen curves of relapse" in text and "Kaplan-Meier curves" not in text
     death = model.summary(reference=summary["reference"].iloc[0], cause="death").iloc[-1]
-    assert "of death {hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**death) in text
+    assert "of death: {hr:.2f} ({hr_lower:.2f} to {hr_upper:.2f})".format(**death) in text
     headers = [line.split()[2:] for line in lines(page) if line.startswith("Characteristic all")]
     assert sum(headers, []) == summary.index[summary["n_dominant"] >= 10].tolist()
     assert max(map(len, headers)) <= 5
@@ -197,3 +197,13 @@ def test_the_validation_page_states_its_figures_and_holds_no_individual(model, c
     assert "{hr_upper:.2f}); in development {training_hr:.2f}".format(**top) in text
     assert len(drawings(page)) == 4 and "MRN-" not in page + "".join(drawings(page))
     assert not re.search(r"\b(nan|inf)\b", text)
+
+
+def test_a_few_subjects_cannot_be_read_off_table_one_by_subtraction(model, cohort, tmp_path):
+    new = cohort.assign(time=cohort["time"] / 2)
+    leading = model.transform(new).idxmax(axis=1)
+    new = new[(leading != "topic_1") | (leading.groupby(leading).cumcount() < 2)]
+    shown = lines(write(model.validate(new), tmp_path))
+    [sizes] = [line for line in shown if line.startswith("Subjects, n (%)")]
+    everyone, *topics = map(int, re.findall(r"(\d+) \(", sizes))
+    assert everyone == len(new) == sum(topics) and len(topics) == 2

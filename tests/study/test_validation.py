@@ -134,6 +134,14 @@ def test_topics_stand_beside_those_of_training(model, gbsg, validation):
     np.testing.assert_allclose(validation.plot_replication().lines[-1].get_xdata(), topics["hr"])
 
 
+def test_a_column_that_was_not_recorded_has_no_shares_and_not_shares_of_0(model, gbsg):
+    with pytest.warns(SurvLDAWarning, match="'pgr' is missing"):
+        validation = model.validate(gbsg.assign(pgr=np.nan))
+    findings = validation.findings
+    assert (findings["share_rest"].isna() == (findings["column"] == "pgr")).all()
+    assert findings["share_rest"].isna().any() and validation.topics["finding_agreement"].min() > 0
+
+
 def test_an_effect_that_is_gone_is_flagged_and_one_that_stays_is_not():
     data = simulate(2400, 2, n_features=20, beta=np.array([-1.5, 1.5])).data
     model, new = SurvLDA(2, words="counts", eta=10, penalty=1).fit(data[:1200]), data[1200:]

@@ -81,14 +81,18 @@ def case_mix(result: Result, shares: WordShares) -> pd.DataFrame:
     return pd.DataFrame(table, result.words).iloc[order]
 
 
-def new_shares(record: TrainingRecord) -> WordShares:
-    """NaN for a topic that leads in nobody here."""
+def new_shares(result: Result) -> WordShares:
+    """NaN for a topic that leads in nobody here, and for a column that is empty here."""
+    record = result.training
     shares = word_shares(record.weights, record.cohort.counts)
     shares.share_dominant[~record.groups.any(0)] = np.nan
+    empty = [column.label for column in record.characteristics if np.isnan(column.values).all()]
+    unknown = result.inputs.words.vocabulary["column"].isin(empty).to_numpy()
+    for values in vars(shares).values():
+        values[..., unknown] = np.nan
     return shares
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", divide="ignore")
 def _row_correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    first, second = (rows - rows.mean(1, keepdims=True) for rows in (first, second))
-    return (first * second).sum(1) / np.sqrt((first**2).sum(1) * (second**2).sum(1))
+    return pd.DataFrame(first.T).corrwith(pd.DataFrame(second.T)).to_numpy()

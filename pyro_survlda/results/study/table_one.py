@@ -31,13 +31,10 @@ def describe_topics(result: Result, X: Any, y: Any = None, *, times: Any = None)
     return table_one(result, read_record(result, X, y), times)
 
 
-def table_one(
-    result: Result, record: TrainingRecord, times: Any = None, kept: np.ndarray | bool = True
-) -> pd.DataFrame:
-    """Of the subjects who are `kept`."""
+def table_one(result: Result, record: TrainingRecord, times: Any = None) -> pd.DataFrame:
     if times is None:
         times = time_scale.round_times(result, record.outcomes)
-    groups = [np.flatnonzero(group & kept) for group in [*record.groups.T, record.groups.any(1)]]
+    groups = [*map(np.flatnonzero, record.groups.T), np.arange(len(record.rows))]
     rows = [("Subjects, n (%)", [_count(len(group), len(groups[-1])) for group in groups])]
     for column in record.characteristics:
         rows += _column_rows(column, groups)

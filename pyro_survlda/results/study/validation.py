@@ -94,7 +94,7 @@ def validate(
         cluster=outcomes.cluster,
         competing=True,
     )
-    updated, shares = recalibrated(whole), replication.new_shares(record)
+    updated, shares = recalibrated(whole), replication.new_shares(result)
     risks = _mean_risks(result, of_cause(updated, cause), times)
     effects = replication.refitted_effects(trained, whole.training, position_of(trained, cause))
     return Validated(
