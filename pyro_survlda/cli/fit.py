@@ -28,12 +28,16 @@ _TRAINING = ("n_steps", "random_state", "n_jobs", "device")
 
 
 def run(args: Namespace) -> None:
-    if {args.start is None, args.end is None} != {args.duration_col is not None}:
-        raise InputError("Give the follow-up either as --time, or as both --start and --end.")
+    check_follow_up(args)
     event_log.check_flags(args)
     destination = claim_folder(args, args.file, args.log)
     table = read_file(args.file, args.sheet, args, _named_columns(args), [args.id])
     _prepare(args, table).run(destination)
+
+
+def check_follow_up(args: Namespace) -> None:
+    if {args.start is None, args.end is None} != {args.duration_col is not None}:
+        raise InputError("Give the follow-up either as --time, or as both --start and --end.")
 
 
 def _named_columns(args: Namespace) -> dict[str, str]:

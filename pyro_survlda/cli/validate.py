@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pyro_survlda.cli import event_log
-from pyro_survlda.cli.fit import follow_up_days
+from pyro_survlda.cli.fit import check_follow_up, follow_up_days
 from pyro_survlda.cli.outputs import Destination, write_csv
 from pyro_survlda.cli.predict import model_path, read_subjects
 from pyro_survlda.cli.terminal import say
@@ -41,8 +41,8 @@ def run(args: Namespace) -> None:
     names = [_REPORT, *(f"{name}.csv" for name in (*_FRAMES, *_CALLS)), _MODEL]
     destination = Destination(args.out, names, args.overwrite, inputs)
     destination.check()
-    if (args.start is None) != (args.end is None) or (args.start and args.duration_col):
-        raise InputError("Give the follow-up either as --time, or as both --start and --end.")
+    if args.start or args.end:
+        check_follow_up(args)
     event_log.check_flags(args)
 
     from pyro_survlda import SurvLDA

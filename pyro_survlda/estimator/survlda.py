@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, wraps
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from pyro_survlda.data.labels import as_table
 from pyro_survlda.data.outcome_columns import OutcomeSpec
 from pyro_survlda.errors import InputError
 from pyro_survlda.estimator.fit import fit_result
+from pyro_survlda.estimator.lazy import plots, reports
 from pyro_survlda.estimator.validation import Validation
 from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
 from pyro_survlda.model import SurvLDAModel
@@ -374,7 +374,7 @@ class SurvLDA(BaseEstimator):
         max_words : the most rows. By default all words are shown if there are at most 80;
             otherwise the topics take turns to pick their most telling ones.
         """
-        return _plots().plot_topics(self._result, ax, max_words)
+        return plots().plot_topics(self._result, ax, max_words)
 
     def plot_coefficients(
         self,
@@ -385,7 +385,7 @@ class SurvLDA(BaseEstimator):
         cause: Any = None,
     ) -> "Axes":
         """A forest plot of `summary`'s `hr`. Grey bars include 1; hollow marks are unstable."""
-        return _plots().plot_coefficients(causes.of_cause(self._result, cause), ax, prob, reference)
+        return plots().plot_coefficients(causes.of_cause(self._result, cause), ax, prob, reference)
 
     def plot_km(self, ax: "Axes | None" = None, *, topics: Any = None, cause: Any = None) -> "Axes":
         """Kaplan-Meier curves of the training subjects, by their largest out-of-fold topic.
@@ -394,13 +394,13 @@ class SurvLDA(BaseEstimator):
         entry times and weights, and pool the strata. The numbers at risk count subjects, whatever
         their weights. `topics` picks some by name. A loaded model holds no subjects, and refuses.
         """
-        return _plots().plot_km(causes.of_cause(self._result, cause), ax, topics)
+        return plots().plot_km(causes.of_cause(self._result, cause), ax, topics)
 
     def plot_calibration(
         self, ax: "Axes | None" = None, *, n_groups: int = 4, times: Any = None, cause: Any = None
     ) -> "Axes":
         """`check_calibration` as observed against predicted, with a line per time."""
-        return _plots().plot_calibration(causes.of_cause(self._result, cause), ax, n_groups, times)
+        return plots().plot_calibration(causes.of_cause(self._result, cause), ax, n_groups, times)
 
     def plot_survival(
         self, X: Any, ax: "Axes | None" = None, *, times: Any = None, prob: float = 0.95
@@ -409,21 +409,21 @@ class SurvLDA(BaseEstimator):
 
         Of more than 100 subjects, 100 are drawn, evenly spaced from the lowest risk to the highest.
         """
-        return _plots().plot_survival(self._result, X, ax, times, prob)
+        return plots().plot_survival(self._result, X, ax, times, prob)
 
     def plot_subject(
         self, row: Any, ax: "Axes | None" = None, *, times: Any = None, prob: float = 0.95
     ) -> "Axes":
         """One subject's curve with its band, and topic mix. `row` is a series or one row of `X`."""
-        return _plots().plot_subject(self._result, row, ax, times, prob)
+        return plots().plot_subject(self._result, row, ax, times, prob)
 
     def plot_search(self, ax: "Axes | None" = None, *, metric: str = "concordance") -> "Axes":
         """`cv_results_`: "concordance", "word_gain" or "log_likelihood" for each setting tried."""
-        return _plots().plot_search(self._result, ax, metric)
+        return plots().plot_search(self._result, ax, metric)
 
     def plot_history(self, ax: "Axes | None" = None) -> "Axes":
         """`history_`: how the loss and each of its terms moved in training."""
-        return _plots().plot_history(self._result, ax)
+        return plots().plot_history(self._result, ax)
 
     def report(self, path: str | os.PathLike[str], *, reference: str | None = None) -> None:
         """Write one self-contained HTML page for a clinician, atomically.
@@ -431,7 +431,7 @@ class SurvLDA(BaseEstimator):
         It holds no individual's row or id. A loaded model's report leaves out the parts that need
         the training subjects, and says so. `reference` is as in `summary`.
         """
-        import_module("pyro_survlda.report").write_report(self._result, path, reference)
+        reports().write_report(self._result, path, reference)
 
     def save(self, path: str | os.PathLike[str], extras: Mapping[Any, Any] | None = None) -> None:
         """Write one versioned file, atomically. It holds no pickle and no subject's features.
@@ -482,8 +482,3 @@ class SurvLDA(BaseEstimator):
     @cached_property
     def _guide_copy(self) -> SurvLDAGuide:
         return copy.deepcopy(self._result.guide)
-
-
-def _plots() -> Any:
-    """Matplotlib loads only when a plot is asked for."""
-    return import_module("pyro_survlda.plots")

@@ -1,11 +1,11 @@
 """What `SurvLDA.validate` returns."""
 
 import os
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pandas as pd
 
+from pyro_survlda.estimator.lazy import plots, reports
 from pyro_survlda.results import checks
 from pyro_survlda.results.study import cohort, table_one, table_two
 from pyro_survlda.results.study.validation import Validated
@@ -67,24 +67,20 @@ class Validation(Generic[_Model]):
 
     def plot_calibration(self, ax: "Axes | None" = None, *, n_groups: int = 4) -> "Axes":
         """`check_calibration` as observed against predicted, with a line per time."""
-        return _plots().plot_calibration(self._result, ax, n_groups, self._found.times)
+        return plots().plot_calibration(self._result, ax, n_groups, self._found.times)
 
     def plot_decision_curve(self, ax: "Axes | None" = None, *, time: float | None = None) -> "Axes":
         """The net benefit at one of the times; by default the last that has one."""
-        return _plots().plot_decision_curve(self._found, ax, time)
+        return plots().plot_decision_curve(self._found, ax, time)
 
     def plot_km(self, ax: "Axes | None" = None, *, topics: Any = None) -> "Axes":
         """As `SurvLDA.plot_km`, in this cohort."""
-        return _plots().plot_km(self._result, ax, topics)
+        return plots().plot_km(self._result, ax, topics)
 
     def plot_replication(self, ax: "Axes | None" = None) -> "Axes":
         """Each topic's hazard ratio and share of subjects, beside those of training."""
-        return _plots().plot_replication(self._found, ax)
+        return plots().plot_replication(self._found, ax)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page, atomically. It holds no individual's row or id."""
-        import_module("pyro_survlda.report").write_validation_report(self._found, path)
-
-
-def _plots() -> Any:
-    return import_module("pyro_survlda.plots")
+        reports().write_validation_report(self._found, path)

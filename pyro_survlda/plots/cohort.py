@@ -17,7 +17,7 @@ from pyro_survlda.results.result import Result
 from pyro_survlda.risk.curves import event_free
 from pyro_survlda.risk.outcomes import Outcomes
 
-_MOST_BANDS, _MOST_STEPS = 4, 500
+_MOST_BANDS, _MOST_EVEN, _MOST_STEPS = 4, 6, 500
 _TABLE_TOP, _TABLE_ROW = 44, 12  # points below the axes
 
 
@@ -38,11 +38,14 @@ def plot_km(
 
     # A few of very many topics are told apart best by colours of their own.
     looks, lines, highest = style.line_styles(len(drawn)), [], 0.0
+    largest = record.groups.sum(0)[drawn].max()
     for row, (topic, name, look) in enumerate(zip(drawn, names, looks, strict=True)):
         group = record.outcomes[record.groups[:, topic]]
         times = _step_times(group) if grid is None else grid[grid <= group.time.max()]
         curve, low, high = _as_shown(result, event_free(group, times, 0.95))
-        lines += ax.step(times, curve, where="post", **look)
+        # Among many curves, the long steps of a tiny group would catch the eye first.
+        width = max(0.4, 2 * (len(group) / largest) ** 0.5) if len(drawn) > _MOST_EVEN else None
+        lines += ax.step(times, curve, where="post", lw=width, **look)
         if len(drawn) <= _MOST_BANDS:
             ax.fill_between(times, low, high, step="post", color=look["color"], alpha=0.15, lw=0)
         highest = max(highest, np.nanmax(curve))

@@ -15,7 +15,7 @@ from scipy import sparse
 from pyro_survlda.data.labels import one_as_table
 from pyro_survlda.errors import InputError
 from pyro_survlda.plots import style
-from pyro_survlda.plots.text import label, literal, signed
+from pyro_survlda.plots.text import label, literal
 from pyro_survlda.results import predictions, summaries
 from pyro_survlda.results.result import Result
 
@@ -88,12 +88,14 @@ def _topic_mix(ax: Axes, weights: pd.Series, summary: pd.DataFrame) -> None:
     ax.barh(places, weights.iloc[shown], 0.36, color=[looks[j]["color"] for j in shown])
     ax.plot(topics["mean_weight"], places, "D", ms=5, mfc="white", mec="black", clip_on=False)
     for place, (name, topic) in enumerate(topics.iterrows()):
-        text = f"{label(name, 22)}: {weights[name]:.0%}  (β = {signed(topic['coef'])})"
+        ratio = "reference" if name == topic["reference"] else f"hazard ratio {topic['hr']:.2f}"
+        text = f"{label(name, 18)}: {weights[name]:.0%}" + f" ({ratio})" * pd.notna(topic["hr"])
         ax.text(0, place - 0.22, text, va="bottom", **literal(8.5))
     part = f", largest {len(shown)} of {len(summary)}" if len(shown) < len(summary) else ""
     widest = max(weights.max(), topics["mean_weight"].max())
     ax.set(xlim=(0, min(1, 1.15 * widest)), ylim=(max(len(shown), 4) - 0.5, -0.75), yticks=[])
-    ax.set_xlabel(f"Topic weight{part}\n◇ the cohort's mean")
+    against = f"Ratios are against {label(summary['reference'].iloc[0], 18)}"
+    ax.set_xlabel(f"Topic weight{part}\n◇ the cohort's mean\n{against}", **literal(9))
     ax.xaxis.set_major_formatter("{x:.0%}")
     ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
     ax.tick_params(labelsize=9)

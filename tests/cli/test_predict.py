@@ -111,6 +111,16 @@ def test_a_landmark_cuts_the_log_and_restarts_the_clock(fit, saved, patients, lo
     assert times.tolist() == (followed["time"] - 48).tolist()
 
 
+def test_validation_reads_the_log_and_the_landmark_as_the_fit_did(
+    fit, cli, saved, patients, log, tmp_path
+):
+    done = fit(patients, "--id", "id", "--log", saved(log), "--log-time", "hours", "--landmark", 48)
+    others = patients[:90].assign(time=patients["time"] + 1)
+    found = cli("validate", done.folder, saved(others), "--log", saved(log), "--out", tmp_path)
+    assert f"Validation in {(others['time'] > 48).sum()} subjects" in found.out, found.err
+    assert "times count from" not in found.err
+
+
 def test_a_log_with_dates_and_a_cutoff_for_each_subject(fit, saved, patients, log):
     first = pd.Timestamp("2020-01-01") + pd.to_timedelta(patients.index * 9, "D")
     table = patients.assign(landmark=(first + pd.Timedelta(days=48)).strftime("%d.%m.%Y"))

@@ -20,6 +20,7 @@ COLUMNS = {
     "estrogen_receptor": "W" * 3000,
 }
 TOPICS = ["</title><marquee>frail", "]]></text></svg><script>x</script>"]
+UNIT = "<marquee>$\\days"
 # The report allows no script, so a page around it reads what the browser made of it.
 PROBE = """<!DOCTYPE html><meta charset="utf-8">
 <iframe src="report.html" width="375" height="600" onload="
@@ -57,10 +58,25 @@ def look_at(folder):
     return json.loads(unquote(done.stdout.partition(b"<body>")[2].partition(b"</body>")[0]))
 
 
-def test_hostile_names_are_shown_as_text(tmp_path):
+@pytest.fixture(scope="module")
+def fitted():
     data = load_demo().rename(columns=COLUMNS).assign(**{"<style>*{display:none}": 1})
-    model = SurvLDA(2, eta=30, penalty=1, n_steps=20, adjust_for=[COLUMNS["age"]])
+    model = SurvLDA(2, eta=30, penalty=1, n_steps=20, adjust_for=[COLUMNS["age"]], time_unit=UNIT)
     model.fit(data, duration_col="time", event_col="event").rename_topics(TOPICS)
+    return model, data
+
+
+def test_the_validation_page_shows_names_as_text_and_fits_a_phone(fitted, tmp_path):
+    model, data = fitted
+    model.validate(data.assign(time=data["time"] + 1)).report(tmp_path / "report.html")
+    seen = look_at(tmp_path)
+    assert all(name in seen["text"] for name in [*TOPICS, COLUMNS["age"], UNIT])
+    assert not {"script", "marquee", "svg"} & set(seen["tags"]) and not seen["handlers"]
+    assert len(seen["images"]) == 4 and min(seen["images"]) > 300 and seen["width"] <= 375
+
+
+def test_hostile_names_are_shown_as_text(fitted, tmp_path):
+    model, _ = fitted
     model.report(tmp_path / "report.html")
     seen = look_at(tmp_path)
 
