@@ -165,18 +165,24 @@ class WordCounts(TorchDistribution):
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
         assert self.lengths is not None
-        probs = self.probs.detach().expand(self.shape(torch.Size(sample_shape))).double()
-        shares = (probs / probs.sum(-1, keepdim=True)).cpu().numpy()
+        probs = self.probs.detach().expand(self.shape(torch.Size(sample_shape)))
+        return self.draw(probs, self.lengths)
+
+    @staticmethod
+    def draw(probs: Tensor, lengths: Tensor) -> Tensor:
+        """Counts of (documents,) words from (..., documents, words) relative probabilities."""
+        shares = (probs.double() / probs.double().sum(-1, keepdim=True)).cpu().numpy()
         # NumPy draws rows of unequal totals at once, at a cost that does not grow with them.
         generator = np.random.default_rng(int(torch.randint(2**62, ())))
-        counts = generator.multinomial(self.lengths.round().long().cpu().numpy(), shares)
-        return torch.as_tensor(counts).to(self.weights)
+        counts = generator.multinomial(lengths.round().long().cpu().numpy(), shares)
+        return torch.as_tensor(counts).to(probs)
 
 
 class ProductWords(WordCounts):
     """Words from `softmax(WᵀH)`: topics multiply, so any of them can veto a word."""
 
-    def _factors(self) -> tuple[Tensor, Tensor]:
+    def factors(self) -> tuple[Tensor, Tensor]:
+        """The two matrices whose product is the documents' logits."""
         if self.content is None:
             return self.weights, self.topic_logits
         covariates, effects = self.content
@@ -188,11 +194,11 @@ class ProductWords(WordCounts):
 
     @property
     def probs(self) -> Tensor:
-        weights, logits = self._factors()
+        weights, logits = self.factors()
         return (weights @ logits).softmax(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        weights, logits = self._factors()
+        weights, logits = self.factors()
         matched = (weights.mT * (logits @ value.mT)).sum(-2)
         return matched - value.sum(-1) * _LogPartition.apply(weights, logits)
 

@@ -1,6 +1,6 @@
 """The generative story."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyro
@@ -12,6 +12,7 @@ from pyro_survlda.distributions import WordCounts, sample_normal, topic_softmax
 from pyro_survlda.survival import Cox, SurvivalModel
 from pyro_survlda.tensors import Cohort, Layout, Sites
 from pyro_survlda.topics import TopicModel
+from pyro_survlda.topics.by_column import ColumnWords
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +20,15 @@ class SurvLDAModel:
     """A topic model with survival supervision, as a plain Pyro model: call it on a `Cohort`.
 
     `eta` scales the survival factor. A tensor of several values makes as many independent
-    replicas of the whole model, in plate dimension -2.
+    replicas of the whole model, in plate dimension -2. `word_weights`, of shape
+    (1 or replicas, 1, words), makes some words count for less, such as those of copied columns.
     """
 
     layout: Layout
     topics: TopicModel = field(default_factory=TopicModel)
     survival: SurvivalModel = field(default_factory=Cox)
     eta: Tensor | float = 1.0
+    word_weights: Tensor | None = None
 
     def __call__(self, cohort: Cohort) -> None:
         with pyro.plate("replica", self.n_replicas, dim=-2), SubjectWeights(cohort):
@@ -38,10 +41,11 @@ class SurvLDAModel:
             weights = topic_softmax(log_weights)  # (replicas, subjects, topics)
 
             # 3. Each of the subject's words is drawn from Categorical(softmax(WᵀH)).
+            #    In a table the softmax is over one column's words, so each column gives one.
             rows = cohort.documents
             read = None if rows is None else torch.arange(rows.start, rows.stop)
             with pyro.plate("document", len(cohort), subsample=read, dim=-1):
-                counts = cohort.dense_counts() if cohort.observe_words else None
+                counts = self.observed(cohort) if cohort.observe_words else None
                 pyro.sample("words", self.words(sites, weights, cohort), obs=counts)
 
             # 4. The log hazard is βᵀW. Risk sets tie the subjects together, so this is one factor.
@@ -75,7 +79,27 @@ class SurvLDAModel:
         if cohort.content is not None:
             content = cohort.content[rows], sites["content_effects"]
         lengths = None if cohort.counts is None else cohort.lengths[rows]
-        return self.topics.words(weights[..., rows, :], sites["topic_logits"], lengths, content)
+        layout, logits = self.layout, sites["topic_logits"]
+        if layout.word_columns is None:
+            return self.topics.words(weights[..., rows, :], logits, lengths, content)
+        logits = layout.columns.log_softmax(logits)
+        bag = self.topics.words(weights[..., rows, :], logits, lengths, content)
+        return ColumnWords(bag, layout, None if cohort.observe_words else cohort.counts[rows])
+
+    def observed(self, cohort: Cohort) -> Tensor:
+        """The counts of the documents that a call reads, under `word_weights`."""
+        counts = cohort.dense_counts()
+        return counts if self.word_weights is None else counts * self.word_weights
+
+    def replicas(self, index: Tensor, eta: Tensor | float) -> "SurvLDAModel":
+        """A model made of copies of the replicas in `index`."""
+        weights = None if self.word_weights is None else of_replicas(self.word_weights, index)
+        return replace(self, eta=eta, word_weights=weights)
+
+
+def of_replicas(values: Tensor, index: Tensor) -> Tensor:
+    """Rows of a tensor that has one per replica, or a single one for all."""
+    return values if len(values) == 1 else values[index]
 
 
 class SubjectWeights(Messenger):

@@ -7,9 +7,8 @@ from lifelines.statistics import proportional_hazard_test
 from lifelines.utils import concordance_index
 
 from pyro_survlda import SurvLDA, cox_log_likelihood, simulate
-from pyro_survlda.diagnostics.plain_cox import fit_ridge
 from pyro_survlda.diagnostics.proportional_hazards import trend_statistics
-from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.risk.penalised_cox import Block, fit_penalised_cox
 from pyro_survlda.tensors import Cohort, Features, FollowUp
 
 pytestmark = pytest.mark.filterwarnings("ignore:Fewer topics")
@@ -108,8 +107,8 @@ def test_a_wrong_shape_is_not_calibrated(truth):
 
 def test_ridge_equals_lifelines(model, truth):
     cohort = model.encode(truth.data)
-    with isolated(0, cohort.device):
-        ours = fit_ridge(cohort, cohort.subject_weights, torch.tensor([0.5]))[0].numpy()
+    block = Block(cohort.features, torch.full((1, cohort.features.width), 0.5**2))
+    ours = fit_penalised_cox([block], cohort.risk_sets("efron"))[0][0].numpy()
     features = pd.DataFrame(cohort.features.to_dense().double().numpy())
     # lifelines penalises the mean likelihood, on standardised columns.
     penalties = 1 / (0.5**2 * len(features) * features.var().to_numpy())

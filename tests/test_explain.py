@@ -5,6 +5,7 @@ import torch
 from scipy import sparse
 
 from pyro_survlda import SurvLDA, simulate
+from pyro_survlda.inference.direct import with_scores
 from pyro_survlda.results import explanations
 
 pytestmark = pytest.mark.filterwarnings("ignore:Fewer topics")
@@ -59,7 +60,8 @@ def integrate_by_differences(model, X, members):
     def risk(points):
         moved = type(cohort)(None, type(cohort.features)(points))
         weights = result.guide.topic_weights(moved).detach().double()
-        return model.model_.survival.topic_risk(result.sites, weights)
+        scores = result.direct and result.direct.scores(moved)[0]
+        return model.model_.survival.risk(result.sites, weights, with_scores(moved, scores))
 
     return float((risk(line + nudge) - risk(line - nudge)).mean() / 0.02)
 
@@ -139,7 +141,7 @@ def test_counts_show_the_strongest_own_words(guide):
 def test_text_beside_columns(table):
     note = np.where(table["harm"] > 0, "spreading tumour found", "clear margins found")
     data = table.drop(columns="harm").assign(note=note)
-    model = SurvLDA(**QUICK, text=["note"]).fit(data, **OUTCOME)
+    model = SurvLDA(**QUICK | {"n_topics": 2}, text=["note"]).fit(data, **OUTCOME)
     means = parts(assert_adds_up(model, data), "column").mean()
     assert means["note: tumour"] > 0 > means["note: clear"]
 

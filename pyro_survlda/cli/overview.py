@@ -80,7 +80,7 @@ def show_result(model: "SurvLDA") -> None:
             _item(f"{name}: {term['hr']:.3g} ({term['hr_lower']:.3g} to {term['hr_upper']:.3g})")
         _, alone, added = model.compare_with_adjusters().to_numpy()
         gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(*added)
-        say(f"These alone give a concordance of {alone[0]:.3f}; the topics add {gain}.")
+        say(f"These alone give a concordance of {alone[0]:.3f}; the other columns add {gain}.")
 
 
 def _names(labels: Iterable[object]) -> str:

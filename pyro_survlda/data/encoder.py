@@ -69,6 +69,18 @@ class WordEncoder:
         n_words, self.columns = Counter(owners), use_table(self.uses)
         self.columns.insert(1, "n_words", [n_words[label] for label in self.uses])
 
+    @property
+    def word_columns(self) -> np.ndarray | None:
+        """Per word, the number of its column, with all notes as one; None for a bag of words."""
+        if self.table.is_bag or not self.table.columns:
+            return None
+        return np.unique(self.word_groups.clip(max=len(self.table.columns)), return_inverse=True)[1]
+
+    @property
+    def word_is_range(self) -> np.ndarray:
+        numbers = [j for j, column in enumerate(self.table.columns) if column.use is Use.NUMERIC]
+        return np.isin(self.word_groups, numbers)
+
     def mute(self, groups: list[int]) -> None:
         """Let these table columns, which would crowd out the others, make no words."""
         self.table.mute(groups)
@@ -105,6 +117,7 @@ class WordEncoder:
             "uses": [[use.use.value, use.wording()] for use in self.uses.values()],
             "strengths": self.columns["strength"].to_numpy(copy=True),
             "table": [save_column(column) for column in self.table.columns],
+            "is_bag": self.table.is_bag,
             "muted": [j for j, words in enumerate(self.table.words) if not words],
             "texts": [text.state() for text in self.texts],
             "idf": self.idf,
@@ -118,7 +131,7 @@ class WordEncoder:
             load_label(label): ColumnUse(Use(use), Reason(Why.AS_SAVED, wording=reason), strength)
             for label, (use, reason), strength in saved
         }
-        table = Table([load_column(column) for column in state["table"]])
+        table = Table([load_column(column) for column in state["table"]], state["is_bag"])
         table.mute(state["muted"])
         texts = [TextColumn.from_state(text) for text in state["texts"]]
         idf = None if state["idf"] is None else np.asarray(state["idf"], np.float32)

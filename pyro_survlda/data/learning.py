@@ -141,7 +141,10 @@ class _Learner:
         if fitted and notes:
             n_words = sum(column.word_codes(values) >= 0 for column, values in fitted)
             longest_note = max(_SHORTEST_NOTE_LIMIT, float(np.median(n_words)))
-        table, texts = Table([column for column, _ in fitted]), [text for text, _ in notes]
+        table, texts = (
+            Table([column for column, _ in fitted], options.is_bag),
+            [text for text, _ in notes],
+        )
         return WordEncoder(uses, table, texts, None, longest_note), [c for _, c in notes], keys
 
     def _examine(self, label: Hashable) -> Finding:

@@ -12,6 +12,8 @@ from pyro_survlda.tensors import Cohort, Features
 
 # From (1, subjects, topics) weights to the topics' part of the risk, (1, subjects).
 TopicRisk = Callable[[Tensor], Tensor]
+# The same with the direct term, which reads the cohort's features.
+CohortRisk = Callable[[Tensor, Cohort], Tensor]
 
 _NODES, _MASSES = np.polynomial.legendre.leggauss(16)
 _QUADRATURE = list(zip(((_NODES + 1) / 2).tolist(), (_MASSES / 2).tolist(), strict=True))
@@ -24,7 +26,7 @@ class FeatureParts:
 
     Attributes
     ----------
-    average : the topics' part of that subject's risk.
+    average : that subject's risk, less the part of `adjust_for`.
     dense : (subjects, dense features).
     present : a value per stored entry of the sparse features.
     absent : (subjects,) for all the sparse features that are 0.
@@ -50,7 +52,7 @@ def topic_parts(risk: TopicRisk, weights: Tensor, mean: Tensor) -> np.ndarray:
 
 
 @torch.enable_grad()
-def feature_parts(risk: TopicRisk, guide: SurvLDAGuide, cohort: Cohort) -> FeatureParts:
+def feature_parts(risk: CohortRisk, guide: SurvLDAGuide, cohort: Cohort) -> FeatureParts:
     """Integrate along the line from the training mean to each subject's features."""
     features, centre = cohort.features, guide.input.centre[0]
     path = _Path(features, centre)
@@ -59,8 +61,9 @@ def feature_parts(risk: TopicRisk, guide: SurvLDAGuide, cohort: Cohort) -> Featu
     def risk_at(position: float) -> tuple[Tensor, list[Tensor]]:
         path.move(position)
         moved = {name: (position * values).requires_grad_() for name, values in terms.items()}
-        logs = guide.log_weights(replace(cohort, features=path, **moved))
-        return risk(logs.double().mT.softmax(-2).mT), [*moved.values(), *path.outputs]
+        part_way = replace(cohort, features=path, **moved)
+        value = risk(guide.log_weights(part_way).double().mT.softmax(-2).mT, part_way)
+        return value, [*moved.values(), *path.outputs]
 
     average, inputs = risk_at(0.0)
     slopes = [torch.zeros_like(value) for value in inputs]

@@ -14,11 +14,11 @@ from pyro_survlda.arguments import one_of, positive_number
 from pyro_survlda.components import COMPONENTS, component
 from pyro_survlda.data.event_log.landmark import landmark_of
 from pyro_survlda.data.outcome_columns import OutcomeSpec
-from pyro_survlda.errors import warn
+from pyro_survlda.errors import InputError, Option, warn
 from pyro_survlda.estimator import options
 from pyro_survlda.inference import fitting
 from pyro_survlda.inference.isolation import one_thread
-from pyro_survlda.inference.problem import Problem
+from pyro_survlda.inference.problem import Designs, Problem
 from pyro_survlda.inference.search.selection import RULES
 from pyro_survlda.inference.workers.pool import Workers
 from pyro_survlda.model import SurvLDAModel
@@ -44,17 +44,25 @@ def fit_result(
     grid = options.read_grid(given["n_topics"], given["eta"], given["penalty"])
     rule = one_of("selection", given["selection"], RULES)
     topics, survival, amortizer = (component(name, given[name]) for name in COMPONENTS)
+    if not isinstance(given["direct"], bool):
+        raise InputError(Option("direct"), f" must be True or False; got {given['direct']!r}.")
+    grid = replace(grid, direct=given["direct"] and "adjust_for" in survival.honours)
     training = options.read_training(given["elbo"], given["optimizer"], given["n_steps"])
-    alpha = positive_number("alpha", given["alpha"])
+    alpha = None if given["alpha"] == "auto" else positive_number("alpha", given["alpha"])
     seed, device = options.read_seed(given["random_state"]), options.read_device(given["device"])
     if sparse.issparse(X):  # its shape is free to read, and its columns are not
         require_room_to_fit(X.shape[0], X.shape[-1], grid)
 
     inputs, subjects, outcomes = Inputs.learn(X, y, spec, given)
     require_room_to_fit(len(subjects), len(inputs.words.vocabulary), grid)
-    cohort = inputs.training_cohort(subjects, outcomes, given)
-    words = inputs.words
+    cohort, words = subjects.cohort(outcomes), inputs.words
     options.require_supported(survival, cohort, grid)
+    # Training draws its noise by position, so the order of the rows would act as a seed.
+    order = cohort.canonical_order()
+    cohort = cohort.take(order)
+    feature_groups = torch.as_tensor(words.feature_groups)
+    designs = Designs.deal(cohort, feature_groups, inputs.wanted_sources(given), seed)
+    cohort = inputs.with_words_of(designs.sources[-1].numpy(), cohort)
     seeds = options.read_seed_words(given["seed_words"], words.vocabulary, grid)
     topics = topics.for_vocabulary(tuple(words.vocabulary["word"]))
     time_unit = options.read_time_unit(given["time_unit"], X, outcomes.source_columns)
@@ -62,14 +70,19 @@ def fit_result(
         on_read(DataRead.of(inputs, outcomes))
 
     with _progress_bar(given["progress"]) as bar:
-        layout = replace(Layout.of(cohort, 2, alpha), seeds=seeds)
+        layout = replace(Layout.of(cohort, 2), seeds=seeds)
+        if words.word_columns is not None:
+            columns, ranges = map(torch.as_tensor, (words.word_columns, words.word_is_range))
+            layout = replace(layout, word_columns=columns, word_is_range=ranges)
         template = SurvLDAModel(layout, topics, for_causes(survival, layout.n_causes))
-        groups = torch.as_tensor(words.feature_groups), torch.as_tensor(words.word_groups)
-        problem = Problem.prepare(cohort, *groups, template, amortizer, training, seed, device)
+        groups = feature_groups, torch.as_tensor(words.word_groups)
+        problem = Problem.prepare(
+            cohort, designs, groups, template, amortizer, training, seed, device, alpha
+        )
         with Workers(problem, given["n_jobs"], bar.update) as workers:
             found = fitting.fit(problem, grid, rule, workers)
     rows = pd.Series(outcomes.rows, subjects.index)
-    result = collect(found, problem, cohort, inputs, rows, list(given["seed_words"] or ()))
+    result = collect(found, problem, order, inputs, rows, list(given["seed_words"] or ()))
     described = read_characteristics(inputs, subjects, X, outcomes.rows)
     record = replace(result.training, characteristics=described)
     result = replace(result, record=record, time_unit=time_unit, landmark=landmark_of(y, X))

@@ -47,8 +47,8 @@ def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
         values("eta", eta, Real, 0, math.inf),
         values("penalty", penalty, Real, 0, math.inf),
     )
-    if (size := math.prod(len(axis or [0]) for axis in vars(grid).values())) > MOST_SETTINGS:
-        raise InputError(f"The search has {size} settings; the limit is {MOST_SETTINGS}.")
+    if grid.size > MOST_SETTINGS:
+        raise InputError(f"The search has {grid.size} settings; the limit is {MOST_SETTINGS}.")
     return grid
 
 
@@ -118,7 +118,7 @@ def require_supported(survival: SurvivalModel, cohort: Cohort, grid: Grid) -> No
             ".",
         )
     n_events = int(outcomes.event.sum())
-    searching = grid.n_topics is None or any(len(axis or []) > 1 for axis in vars(grid).values())
+    searching = grid.n_topics is None or grid.size > 1
     if searching and n_events < N_FOLDS:
         raise InputError(
             f"The data has {n_events} events, and choosing settings by cross-validation needs at "

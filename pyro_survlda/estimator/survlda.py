@@ -123,11 +123,12 @@ class SurvLDA(BaseEstimator):
         *,
         eta: float | Sequence[float] | Auto = "auto",
         penalty: float | Sequence[float] | Auto = "auto",
-        alpha: float = 1.0,
+        alpha: float | Auto = "auto",
         selection: Literal["balanced", "fewest"] = "balanced",
         topics: str | TopicModel = "lda",
         survival: str | SurvivalModel = "cox",
-        words: Literal["table", "counts"] = "table",
+        direct: bool = True,
+        words: Literal["table", "bag", "counts"] = "table",
         features: Columns = None,
         exclude: Columns = None,
         keep: Columns = None,
@@ -140,7 +141,7 @@ class SurvLDA(BaseEstimator):
         prevalence_by: Columns = None,
         content_by: Columns = None,
         seed_words: Mapping[str, Columns] | None = None,
-        guide: str | LinearAmortizer | Callable[[int, int], torch.nn.Module] = "kernel",
+        guide: str | LinearAmortizer | Callable[[int, int], torch.nn.Module] = "linear",
         elbo: ELBO | None = None,
         optimizer: PyroOptim | None = None,
         n_steps: int | None = None,
@@ -157,6 +158,7 @@ class SurvLDA(BaseEstimator):
         self.selection = selection
         self.topics = topics
         self.survival = survival
+        self.direct = direct
         self.words = words
         self.features = features
         self.exclude = exclude
@@ -246,6 +248,10 @@ class SurvLDA(BaseEstimator):
     landmark_ = _attribute(lambda result: result.landmark)
     outcome_ = _attribute(
         lambda result: asdict(result.inputs.spec), "The arguments of `fit` about the outcome."
+    )
+    topic_share_ = _attribute(
+        lambda result: result.topic_share,
+        "The share of the variance in risk that the topics explain; the direct term has the rest.",
     )
     n_features_in_ = _attribute(lambda result: len(result.inputs.words.columns))
     cv_concordance_ = _attribute(

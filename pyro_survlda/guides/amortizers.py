@@ -16,7 +16,7 @@ Parameters = dict[str, Tensor]
 class LinearAmortizer:
     """Log weights are linear in the features. The base of all amortizers."""
 
-    def basis(self, features: CentredFeatures, has_words: Tensor) -> Parameters:
+    def basis(self, features: CentredFeatures) -> Parameters:
         """Tensors that a sample's features fix before training. They join the parameters."""
         return {}
 

@@ -26,6 +26,10 @@ class CentredFeatures:
     cohort: Cohort
     centre: Tensor
 
+    @property
+    def variance(self) -> Tensor:
+        return self.cohort.features.variance
+
     def project(self, loadings: Tensor, offset: Tensor | float = 0.0) -> Tensor:
         """(..., outputs, subjects) from (..., outputs, features), as one matrix product."""
         flat = self.cohort.features.project(loadings.flatten(0, -2))

@@ -13,7 +13,7 @@ from pyro_survlda.guides.amortizers import LinearAmortizer, Parameters
 from pyro_survlda.guides.centring import CentredFeatures
 from pyro_survlda.guides.penalty import Penalty
 from pyro_survlda.guides.sites import condition, global_priors, topic_axes
-from pyro_survlda.model import SubjectWeights, SurvLDAModel
+from pyro_survlda.model import SubjectWeights, SurvLDAModel, of_replicas
 from pyro_survlda.pyro_internals import make_picklable
 from pyro_survlda.tensors import Cohort, Sites
 
@@ -26,7 +26,7 @@ class GuideInput:
     ----------
     centre : what is taken off the features; see `fit_centre`.
     typical_length : the training mean of `log1p(document length)`.
-    has_words : (features,) False for those of columns that make no words, and so shape no topic.
+    has_words : (1 or replicas, features), those that the topics are read from.
     basis : the amortizer's fixed tensors, which the replicas share.
     order : the amortizer's output for each topic, once topics have been reordered.
     """
@@ -126,7 +126,7 @@ class SurvLDAGuide(nn.Module):
             rates[f"site_{site}"] = per_word if by_word else 0.1
         own = self.input.amortizer.rates(self._network, per_feature)
         # β starts at 0 and must reach several units within the run's few dozen steps.
-        rates |= {name: 0.3 for name in rates if name.startswith("site_beta")}
+        rates |= {name: 0.15 for name in rates if name.startswith("site_beta")}
         return rates | {f"amortizer_{name}": own[name] for name in own}
 
     def replicas(
@@ -134,7 +134,8 @@ class SurvLDAGuide(nn.Module):
     ) -> "SurvLDAGuide":
         """A new guide made of copies of the replicas in `index`, with a model to match."""
         values = {name: value[index] for name, value in self.values().items()}
-        return SurvLDAGuide(replace(self.model, eta=eta), self.input, values, penalty)
+        guide_input = replace(self.input, has_words=of_replicas(self.input.has_words, index))
+        return SurvLDAGuide(self.model.replicas(index, eta), guide_input, values, penalty)
 
     def replica(self, number: int) -> "SurvLDAGuide":
         """One replica alone, with its η and its penalty."""
@@ -157,9 +158,12 @@ class SurvLDAGuide(nn.Module):
         return SurvLDAGuide(replace(self.model, layout=layout), guide_input, values, self.penalty)
 
     def on_cpu(self) -> "SurvLDAGuide":
-        order = None if self.input.order is None else self.input.order.cpu()
+        order, weights = (
+            None if part is None else part.cpu()
+            for part in (self.input.order, self.model.word_weights)
+        )
         return SurvLDAGuide(
-            replace(self.model, layout=self.model.layout.to("cpu")),
+            replace(self.model, layout=self.model.layout.to("cpu"), word_weights=weights),
             replace(
                 self.input,
                 centre=self.input.centre.cpu(),

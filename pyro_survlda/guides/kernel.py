@@ -1,4 +1,4 @@
-"""The default amortizer: a linear map plus smooth interactions."""
+"""A linear map plus smooth interactions."""
 
 import torch
 from torch import Tensor
@@ -21,10 +21,12 @@ class KernelAmortizer(LinearAmortizer):
     Far from every landmark, the linear part alone is left.
     """
 
-    def basis(self, features: CentredFeatures, has_words: Tensor) -> Parameters:
+    def basis(self, features: CentredFeatures) -> Parameters:
         n_subjects = len(features.cohort)
         even = features.centre.new_full((n_subjects,), 1 / n_subjects)
-        axes, variances = features.principal_axes(has_words, even, _N_AXES)
+        axes, variances = features.principal_axes(
+            torch.ones_like(features.centre[0]).bool(), even, _N_AXES
+        )
         axes = axes / variances.sum().sqrt()  # a bump is as wide as the cohort's spread
         scores = features.project(axes)  # (axes, subjects)
         landmarks = _cluster_means(scores.T)
@@ -61,6 +63,11 @@ class KernelAmortizer(LinearAmortizer):
 
     def rates(self, parameters: Parameters, per_feature: Tensor) -> dict[str, Tensor | float]:
         return super().rates(parameters, per_feature) | {"heights": 0.1}
+
+
+def whitened_bumps(basis: Parameters, features: CentredFeatures) -> Tensor:
+    """(landmarks, subjects): the terms whose coefficients are the heights."""
+    return basis["whitening"] @ _bumps(basis["landmarks"], features.project(basis["axes"]))
 
 
 def _bumps(landmarks: Tensor, scores: Tensor) -> Tensor:

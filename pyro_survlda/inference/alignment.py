@@ -39,5 +39,7 @@ def correlation(first: Tensor, second: Tensor) -> Tensor:
 def word_profiles(topic_logits: Tensor, layout: Layout) -> Tensor:
     """Topics as which words set them apart, with rare words counting for less."""
     frequency = layout.background.exp()
+    if layout.word_columns is not None:  # a finding that is absent has a wild logit
+        return frequency.sqrt() * (layout.log_ratios(topic_logits) / 2).expm1()
     contrast = topic_logits - topic_logits.mean(-2, keepdim=True)
-    return (contrast - (contrast @ frequency).unsqueeze(-1)) * frequency.sqrt()
+    return (contrast - (contrast @ frequency.to(contrast)).unsqueeze(-1)) * frequency.sqrt()

@@ -8,9 +8,10 @@ from torch import Tensor
 from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.inference.alignment import correlation, rotate_onto
+from pyro_survlda.inference.direct import DirectFit, fit_direct, with_scores
 from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.refit import Refit, refit
+from pyro_survlda.inference.refit import Refit, refit, refit_with_scores
 
 _SAMPLE_SIZE = 4000  # correlations between folds are then known to about 0.01
 
@@ -25,43 +26,53 @@ class CrossFit:
     weights, risks : each subject's, from the replica that never saw its outcome. The risks are
         (causes, subjects).
     agreement : (topics,) the correlation of `weights` with those of the final guide.
+    topic_survival : the survival model of `weights` and `adjust_for`, which the tables report.
+    survival : the one that predicts. It also takes the direct term, if there is one.
     """
 
     guide: SurvLDAGuide
     weights: Tensor
     risks: Tensor
     agreement: Tensor
+    topic_survival: Refit
     survival: Refit
+    direct: DirectFit | None
 
 
-def cross_fit(problem: Problem, guide: SurvLDAGuide) -> CrossFit:
-    """`guide` has a replica per row of `problem.designs`."""
-    cohort, survival = problem.cohort, guide.model.survival
+def cross_fit(problem: Problem, guide: SurvLDAGuide, with_direct: bool) -> CrossFit:
+    """`guide` has a replica per design."""
+    cohort, designs, survival = problem.cohort, problem.designs, guide.model.survival
     sampled = torch.randperm(len(cohort), device=cohort.device)[:_SAMPLE_SIZE]
     with torch.no_grad():
-        logs = guide.log_weights(cohort)  # (folds + 1, subjects, topics)
+        logs = guide.log_weights(cohort)  # (designs, subjects, topics)
         causes = survival.by_cause(guide.estimates())
         risks = torch.stack([survival.risk(own, topic_softmax(logs), cohort) for own in causes])
-    risks = (
-        risks - (risks * problem.designs).sum(-1, keepdim=True) / problem.designs.sum(1)[:, None]
-    )
+    shares = designs.weights / designs.weights.sum(1, keepdim=True)
+    risks = risks - (risks * shares).sum(-1, keepdim=True)
+    risks = risks.take_along_dim(designs.folds[None, None], 1)[:, 0]
 
-    weights, by_fold = torch.empty_like(logs[-1]), []
+    weights, aligned = torch.empty_like(logs[-1]), []
     for fold in range(N_FOLDS):
-        held_out = problem.folds == fold
-        aligned = topic_softmax(rotate_onto(logs[-1], logs[fold], sampled[~held_out[sampled]]))
-        weights[held_out] = aligned[held_out]
-        by_fold.append(aligned[sampled])
+        held_out = designs.folds == fold
+        own = topic_softmax(rotate_onto(logs[-1], logs[fold], sampled[~held_out[sampled]]))
+        weights[held_out] = own[held_out]
+        aligned.append(own[sampled])
+
+    def widened(fit: Refit) -> Refit:
+        for cause in range(len(causes)):  # each takes the event's place, and gives it back
+            fit = replace(fit, sites=survival.by_cause(fit.sites)[cause])
+            fit = fit.widened(_shared_noise(fit, weights, torch.stack(aligned)))
+            fit = replace(fit, sites=survival.by_cause(fit.sites)[cause])
+        return fit
 
     final = guide.replica(N_FOLDS)
-    fit = refit(final, weights, problem.batches)
-    for cause in range(len(causes)):  # each takes the event's place, and gives it back
-        fit = replace(fit, sites=survival.by_cause(fit.sites)[cause])
-        fit = fit.widened(_shared_noise(fit, weights, torch.stack(by_fold)))
-        fit = replace(fit, sites=survival.by_cause(fit.sites)[cause])
-    risks = risks.take_along_dim(problem.folds[None, None], 1)[:, 0]
+    predicting = of_topics = widened(refit(final, weights, problem.batches))
+    if direct := fit_direct(problem, guide) if with_direct else None:
+        batches = problem.batches.of(with_scores(cohort, direct.scores))
+        predicting = widened(refit_with_scores(final, weights, batches))
+        risks[list(direct.risks)] = torch.stack(list(direct.risks.values()))
     agreement = correlation(topic_softmax(logs[-1, sampled]), weights[sampled])
-    return CrossFit(final, weights, risks, agreement, fit)
+    return CrossFit(final, weights, risks, agreement, of_topics, predicting, direct)
 
 
 def _shared_noise(fit: Refit, weights: Tensor, by_fold: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Fitting the survival model, untempered, to fixed topic weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,6 +42,9 @@ class Refit:
         """(displaced replicas, ...) from a quantity computed for every replica."""
         return (values[1:] - values[0]) * self.scales.view(-1, *[1] * (values.dim() - 1))
 
+    def cpu(self) -> "Refit":
+        return Refit({name: value.cpu() for name, value in self.sites.items()}, self.scales.cpu())
+
     def widened(self, extra: Tensor) -> "Refit":
         """With further independent displacements of β, given as (any, topics)."""
         sites = {
@@ -65,6 +68,18 @@ def refit(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
             root = posterior.sandwich(mode, root)
         points, scale = torch.cat([mode, mode + _NUDGE * root]), 1 / _NUDGE
     return Refit(posterior.sites(points)[0], points.new_full((len(points) - 1,), scale))
+
+
+def refit_with_scores(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
+    """`refit`, where the batches' cohort has more adjusting terms than the guide was trained on."""
+    assert batches.cohort.adjusters is not None
+    layout = replace(guide.model.layout, n_adjusters=batches.cohort.adjusters.shape[1])
+    model, values = replace(guide.model, layout=layout), guide.values()
+    for name, prior in global_priors(model).items():
+        start, shape = values.get(f"site_{name}"), (1, 1, *prior.event_shape)
+        if start is None or start.shape != shape:
+            values[f"site_{name}"] = layout.zeros(*shape)
+    return refit(SurvLDAGuide(model, guide.input, values), weights, batches)
 
 
 def fit_survival_afterwards(

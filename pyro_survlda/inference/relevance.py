@@ -4,9 +4,7 @@ One ridge for all columns fails when most are irrelevant. Here each column's eff
 of its own, drawn from a mixture that is learned from the score tests of all columns of its kind.
 """
 
-import numpy as np
 import torch
-from scipy.stats import chi2, false_discovery_control
 from torch import Tensor
 
 from pyro_survlda.risk.cox import partial_log_likelihood
@@ -16,7 +14,6 @@ from pyro_survlda.tensors import Cohort, Features
 _VARIANCES = torch.tensor([1e-5, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3])
 _TYPICAL_FEATURE_VARIANCE = 0.1
 _SAMPLE_SIZE = 4000
-_CROWD, _FEWEST_LEFT, _FALSE_DISCOVERIES = 100, 5, 0.05
 
 
 class _ScoreTests:
@@ -38,38 +35,6 @@ class _ScoreTests:
         # Flags (0), columns of several features (1) and counted words (2) are unlike each other.
         self.kinds = (groups.bincount()[groups] > 1).long()
         self.kinds[features.n_dense :] = 2
-
-
-def crowding_columns(cohort: Cohort, groups: Tensor, word_groups: Tensor) -> list[int]:
-    """Table columns that should make no words, because they would crowd out those that matter.
-
-    That is so when a hundred or more columns of one kind show no association with the outcome,
-    yet make up most of the words. Their topics would be about them alone, whatever the risk.
-    """
-    n_columns = int(groups.max()) + 1
-    if cohort.features.n_dense < _CROWD:
-        return []
-
-    def by_column(values: Tensor, owners: Tensor = groups) -> np.ndarray:
-        return torch.zeros(n_columns).index_add(0, owners, values.float()).numpy()
-
-    tests = _ScoreTests(cohort, cohort.subject_weights, groups)
-    informative = tests.information[0] > 1e-3
-    statistic = by_column(
-        informative * tests.scores[0].square() / tests.information[0].clamp(min=1e-3)
-    )
-    p_values = chi2.sf(statistic, by_column(informative).clip(min=1))
-    kinds = by_column(tests.kinds) / by_column(torch.ones_like(groups))
-    n_words = by_column(torch.as_tensor(np.asarray(cohort.counts.sum(0))[0]), word_groups)
-
-    crowd = np.zeros(n_columns, bool)
-    for kind in (0, 1):
-        own = kinds == kind
-        null = own.copy()
-        null[own] = false_discovery_control(p_values[own]) > _FALSE_DISCOVERIES
-        crowd |= null & (null.sum() >= _CROWD)
-    swamps = n_words[crowd].sum() > n_words[~crowd].sum() and (~crowd).sum() >= _FEWEST_LEFT
-    return np.flatnonzero(crowd).tolist() if swamps else []
 
 
 def feature_precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tensor:

@@ -4,16 +4,21 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from pyro_survlda.guides import SurvLDAGuide, start_guide
+from pyro_survlda.guides.rough_topics import class_model, sample_of
 from pyro_survlda.inference.alignment import match, word_profiles
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.problem import Problem
+from pyro_survlda.inference.search.grid import SMALL_ETAS
 from pyro_survlda.inference.workers.pool import Workers
+from pyro_survlda.tensors import Cohort
 
 _N_REFITS = 10
 _LARGE_VOCABULARY = 1000  # past it the refits would be most of a fit's time, so they are halved
-_SAME_TOPIC = 0.8
+_SAME_WORDS = 0.8
+_SAME_SUBJECTS = 0.5  # below it, more of the subjects differ than agree
 
 
 @dataclass(frozen=True)
@@ -23,45 +28,72 @@ class Stability:
     Attributes
     ----------
     similarity : (refits, topics), the correlation of the two topics' word profiles.
-    word_ranks : (refits, topics, words), each word's place by relative frequency, from 0.
+    overlap : (refits, topics), Jaccard's index of the subjects in whom the two lead.
+    word_ranks : (refits, topics, words), each word's place among the top words, from 0.
     """
 
     similarity: Tensor
+    overlap: Tensor
     word_ranks: Tensor
 
     @property
     def of_topics(self) -> Tensor:
-        return (self.similarity >= _SAME_TOPIC).double().mean(0)
+        returned = (self.similarity >= _SAME_WORDS) & (self.overlap >= _SAME_SUBJECTS)
+        return returned.double().mean(0)
 
     def of_words(self, n: int) -> Tensor:
         """(topics, words): how often a word is among the top `n` of the topic's counterpart."""
         return (self.word_ranks < n).double().mean(0)
 
 
-def measure_stability(problem: Problem, guide: SurvLDAGuide, workers: Workers) -> Stability:
+def measure_stability(
+    problem: Problem, guide: SurvLDAGuide, n_grades: int, workers: Workers
+) -> Stability:
+    """Refits of latent classes get room for the `n_grades` that the search left out."""
     layout = guide.model.layout
     n_refits = _N_REFITS // 2 if layout.n_words > _LARGE_VOCABULARY else _N_REFITS
     blocks = problem.batches.blocks(n_refits, layout.n_topics)
-    logits = torch.cat(workers.map(_refit_topics, [(guide, block) for block in blocks]))
-    reference = word_profiles(guide.estimates()["topic_logits"][0, 0], layout)
-    order, similarity = match(reference, word_profiles(logits, layout))
-    matched = logits[torch.arange(n_refits)[:, None], order] - layout.background
-    return Stability(similarity, matched.argsort(dim=-1, descending=True).argsort(dim=-1).int())
+    parts = workers.map(_compare, [(guide, n_grades, block) for block in blocks])
+    return Stability(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _refit_topics(problem: Problem, guide: SurvLDAGuide, block: range) -> Tensor:
-    cohort, fitted = problem.cohort, guide.model
-    with isolated(problem.seed + 1 + block.start, cohort.device):
-        weights = cohort.resampled_weights(len(block))
-        eta = weights.new_full((len(block),), float(fitted.eta))
-        model = problem.model(fitted.layout.n_topics, eta)
-        refits = start_guide(
-            model,
-            cohort.reweighted(weights),
-            problem.amortizer,
-            has_words=problem.has_words,
-            independent=True,
+def _compare(
+    problem: Problem, guide: SurvLDAGuide, n_grades: int, block: range
+) -> tuple[Tensor, ...]:
+    """The fields of `Stability`, for a block of refits."""
+    layout = guide.model.layout
+    with isolated(problem.seed + 1 + block.start, problem.cohort.device):
+        cohort = problem.cohort.reweighted(problem.cohort.resampled_weights(len(block)))
+        sample = sample_of(cohort)
+        logits, scores = _refit(problem, guide, n_grades, cohort, sample)
+        reference = word_profiles(guide.estimates()["topic_logits"][0, 0], layout)
+        order, similarity = match(reference, word_profiles(logits, layout))
+        ours, theirs = (
+            one_hot(own.argmax(-1), layout.n_topics).bool()  # (refits, subjects, topics)
+            for own in (guide.log_weights(sample), scores.take_along_dim(order[:, None], -1))
         )
-        refits.penalty = guide.penalty
-        problem.training.run(refits, problem.batches, weights)
-        return refits.estimates()["topic_logits"][:, 0]
+    overlap = (ours & theirs).sum(1) / (ours | theirs).sum(1).clamp(min=1)
+    return (
+        similarity,
+        overlap,
+        layout.ranking(logits.take_along_dim(order[..., None], 1)).argsort(-1).int(),
+    )
+
+
+def _refit(
+    problem: Problem, guide: SurvLDAGuide, n_grades: int, cohort: Cohort, sample: Cohort
+) -> tuple[Tensor, Tensor]:
+    """Under each row of the cohort's weights: the topics' logits, and the sample's log weights."""
+    weights, layout, eta = cohort.subject_weights, guide.model.layout, float(guide.model.eta)
+    model = problem.model(layout.n_topics, eta)
+    model = model.replicas(torch.tensor([-1]), weights.new_full((len(weights),), eta))
+    if layout.has_classes and eta <= max(SMALL_ETAS) and layout.seeds is None:
+        # Such training only polishes the classes, so they can stand for its topics.
+        em = class_model(model, sample, sample.subject_weights)
+        classes = em.fit(layout.n_topics + n_grades)
+        return classes.log_probs, em.scores(classes).mT
+    has_words = guide.input.has_words
+    refits = start_guide(model, cohort, problem.amortizer, has_words=has_words, independent=True)
+    refits.penalty = guide.penalty
+    problem.training.run(refits, problem.batches, weights)
+    return refits.estimates()["topic_logits"][:, 0], refits.log_weights(sample).detach()

@@ -32,8 +32,7 @@ _USES = {
 
 def saved_accuracy(result: Result) -> dict[str, float]:
     """The first row of `compare_with_cox`, from what a model file holds."""
-    results = result.cv_results.copy()
-    error = results.loc[results["chosen"], "concordance_se"].item()
+    error = result.cv_error
     margin = Z_95 * 2**0.5 * error  # the folds share training data, which doubles the variance
     estimate = result.cv_concordance
     return {

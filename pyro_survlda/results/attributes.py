@@ -37,7 +37,9 @@ def vocabulary(result: Result) -> pd.DataFrame:
 def topic_words(result: Result) -> pd.DataFrame:
     """Topics x words: the word probabilities of a subject made of one topic alone."""
     logits = result.guide.estimates()["topic_logits"][0, 0]
-    return pd.DataFrame(logits.double().softmax(-1).numpy(), result.topics, result.words)
+    layout = result.model.layout
+    probs = (layout.log_ratios(logits.double()) + layout.background).softmax(-1)
+    return pd.DataFrame(probs.numpy(), result.topics, result.words)
 
 
 def oof_weights(result: Result) -> pd.DataFrame:

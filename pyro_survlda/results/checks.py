@@ -90,7 +90,7 @@ def compare_with_cox(result: Result, prob: float = 0.95) -> pd.DataFrame:
     Cox" and their paired "difference".
     """
     record = result.training
-    plain = cross_validated_risks(record.cohort, torch.tensor(record.folds), result.seed)
+    plain = cross_validated_risks(record.cohort, torch.tensor(record.folds))
     return paired_concordance(result, "penalised Cox", plain.double().numpy(), prob)
 
 
@@ -134,7 +134,7 @@ def _expected_curve(
     with one_thread(), torch.no_grad():
         for part, first in zip(torch.tensor(rows).split(size), joined.split(size), strict=True):
             incidence = model.survival.cumulative_incidence(
-                result.sites, weights[None, part], record.cohort.take(part), model.layout, grid
+                result.sites, weights[None, part], record.predicting.take(part), model.layout, grid
             )
             incidence = pad(incidence[0], (1, 0))  # (causes, subjects, 1 + times)
             free = 1 - incidence.sum(0)

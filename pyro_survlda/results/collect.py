@@ -1,6 +1,6 @@
 """Summarising a finished fit as a `Result`."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -10,64 +10,74 @@ from torch import Tensor
 from pyro_survlda.inference.effects import topic_effects
 from pyro_survlda.inference.fitting import Fit
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.inference.training.svi import LOSS_TERMS
 from pyro_survlda.results.groups import typical_subjects, word_shares
 from pyro_survlda.results.inputs import Inputs
 from pyro_survlda.results.result import CauseFigures, Result, TopicFigures, TrainingRecord
 from pyro_survlda.survival import SurvivalModel
-from pyro_survlda.tensors import Cohort
+from pyro_survlda.tensors import Cohort, Sites
 
 _MOST_TIMES = 200
 
 
 @torch.no_grad()
 def collect(
-    fit: Fit, problem: Problem, cohort: Cohort, inputs: Inputs, rows: pd.Series, guided: list[str]
+    fit: Fit, problem: Problem, order: Tensor, inputs: Inputs, rows: pd.Series, guided: list[str]
 ) -> Result:
-    """Bring a fit to the CPU, where `cohort` is, and summarise it.
+    """Bring a fit to the CPU, put its subjects back in the caller's order, and summarise it.
 
-    `rows` are the subjects' positions in the caller's table, by their labels.
+    Parameters
+    ----------
+    order : the problem's subjects, as positions among the caller's.
+    rows : the subjects' positions in the caller's table, by their labels.
     """
-    final, survival = fit.final, problem.template.survival
-    weights = final.weights.cpu().double()
-    weights = (weights / weights.sum(1, keepdim=True))[None]
-    sites = {name: value.cpu() for name, value in final.survival.sites.items()}
-    refit = Refit(sites, final.survival.scales.cpu())
-    estimate = {name: value[:1] for name, value in sites.items()}
-    share = cohort.subject_weights[0].double()
-    share = share / share.sum()
-
-    event_times = cohort.outcomes.time[cohort.outcomes.event].numpy()
-    times = np.unique(event_times)
-    if len(times) > _MOST_TIMES:
-        quantiles = np.linspace(0, 1, _MOST_TIMES)
-        times = np.unique(np.quantile(event_times, quantiles, method="inverted_cdf"))
-    history = pd.DataFrame(fit.chosen.history.astype(float), columns=list(LOSS_TERMS))
-    # Guided topics came first in training.
-    names = [guided[was] if was < len(guided) else f"topic_{j}" for j, was in enumerate(fit.order)]
+    final, survival, back = fit.final, problem.template.survival, order.argsort()
+    cohort, weights = problem.cohort.take(back, back.device), final.weights.cpu()[back].double()
+    weights = weights / weights.sum(1, keepdim=True)
     record = TrainingRecord(
         index=rows.index,
         rows=rows.to_numpy(),
         cohort=cohort,
-        folds=problem.folds.cpu().numpy(),
-        weights=weights[0].numpy(),
-        risks=final.risks.cpu().double().numpy(),
-        scored=problem.scored_rows.cpu().numpy(),
+        folds=problem.designs.folds.cpu()[back].numpy(),
+        weights=weights.numpy(),
+        risks=final.risks.cpu()[:, back].double().numpy(),
+        scored=order[problem.designs.scored_rows.cpu()].numpy(),
+        direct=final.direct and final.direct.scores.cpu()[back],
     )
-    own, *competing = (
-        _cause_figures(survival, replace(refit, sites=part), weights, share, cohort.of_cause(code))
-        for code, part in enumerate(survival.by_cause(sites), 1)
-    )
+    refit, of_topics = final.survival.cpu(), final.topic_survival.cpu()
+    estimate = {name: value[:1] for name, value in refit.sites.items()}
+    share = cohort.subject_weights[0].double()
+    share = share / share.sum()
+    causes = zip(survival.by_cause(of_topics.sites), survival.by_cause(estimate), strict=True)
+    figures = []
+    for code, (reported, predicting) in enumerate(causes, 1):
+        effects = topic_effects(survival, reported, weights[None], share[None])
+        figures.append(
+            CauseFigures(
+                coef=effects[0].numpy(),
+                coef_spread=of_topics.displacements(effects).T.contiguous().numpy(),
+                mean_risk=float(
+                    survival.risk(predicting, weights[None], record.predicting)[0] @ share
+                ),
+                n_events=int((cohort.outcomes.cause == code).sum()),
+            )
+        )
+    own, *competing = figures
+    history = pd.DataFrame(fit.chosen.history.astype(float), columns=list(LOSS_TERMS))
+    # Guided topics came first in training.
+    names = [guided[was] if was < len(guided) else f"topic_{j}" for j, was in enumerate(fit.order)]
     return Result(
         inputs=inputs,
         guide=final.guide.on_cpu(),
+        direct=final.direct and final.direct.term.cpu(),
         survival=refit,
-        baseline=survival.baseline(estimate, weights, cohort),
-        spread_baseline=survival.baseline(sites, weights, cohort),
-        stability=Stability(fit.stability.similarity.cpu(), fit.stability.word_ranks.cpu()),
-        figures=_figures(fit, own, weights[0], share, cohort),
+        topic_survival=of_topics,
+        topic_share=_topic_share(survival, estimate, record),
+        baseline=survival.baseline(estimate, weights[None], record.predicting),
+        spread_baseline=survival.baseline(refit.sites, weights[None], record.predicting),
+        stability=Stability(*(part.cpu() for part in vars(fit.stability).values())),
+        figures=_figures(fit, own, weights, share, cohort),
         names=names,
         eta=fit.chosen.setting.eta,
         penalty=fit.chosen.setting.penalty,
@@ -75,26 +85,35 @@ def collect(
         n_subjects=len(cohort),
         n_events=own.n_events,
         cv_concordance=fit.cv_concordance,
+        cv_error=fit.cv_error,
         mean_risk=own.mean_risk,
         competing=competing,
-        times=times,
+        times=_default_times(cohort.outcomes.time[cohort.outcomes.event].numpy()),
         cv_results=_search_table(fit),
         history=history.rename_axis("step"),
         record=record,
     )
 
 
-def _cause_figures(
-    survival: SurvivalModel, refit: Refit, weights: Tensor, share: Tensor, cohort: Cohort
-) -> CauseFigures:
-    effects = topic_effects(survival, refit.sites, weights, share[None])
-    estimate = {name: value[:1] for name, value in refit.sites.items()}
-    return CauseFigures(
-        coef=effects[0].numpy(),
-        coef_spread=refit.displacements(effects).T.contiguous().numpy(),
-        mean_risk=float(survival.risk(estimate, weights, cohort)[0] @ share),
-        n_events=int(cohort.outcomes.event.sum()),
+def _default_times(event_times: np.ndarray) -> np.ndarray:
+    if len(times := np.unique(event_times)) <= _MOST_TIMES:
+        return times
+    return np.unique(
+        np.quantile(event_times, np.linspace(0, 1, _MOST_TIMES), method="inverted_cdf")
     )
+
+
+def _topic_share(survival: SurvivalModel, sites: Sites, record: TrainingRecord) -> float:
+    """The R² of the risk, less the part of `adjust_for`, on the topic weights."""
+    if record.direct is None:
+        return 1.0
+    direct = record.direct.double() @ sites["adjustment"][0, 0, -record.direct.shape[1] :]
+    risk = (survival.topic_risk(sites, torch.from_numpy(record.weights)[None])[0] + direct).numpy()
+    left = (
+        direct.numpy()
+        - record.weights @ np.linalg.lstsq(record.weights, direct.numpy(), rcond=None)[0]
+    )
+    return float(1 - left.var() / risk.var())
 
 
 def _figures(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy import sparse
+from torch import Tensor
 
 from pyro_survlda.arguments import whole_number
 from pyro_survlda.data.labels import label_array, one_as_table, select_columns
@@ -18,8 +19,9 @@ from pyro_survlda.errors import InputError
 from pyro_survlda.guides.amortizers import ModuleAmortizer
 from pyro_survlda.results.inputs import Subjects
 from pyro_survlda.results.result import Result
+from pyro_survlda.tensors import Cohort
 
-AVERAGE, OTHER_WORDS = "(average subject)", "(other words)"
+AVERAGE, DIRECT, OTHER_WORDS = "(average subject)", "(direct)", "(other words)"
 MOST_ROWS = 50_000_000  # about 4 GB
 
 
@@ -37,7 +39,7 @@ def explain(result: Result, X: Any, n_words: int = 10) -> pd.DataFrame:
 
     The parts describe the model, not causes. They are integrated gradients from the average
     training subject, which for a topic under a linear survival model is
-    `coef * (weight - mean_weight)`.
+    `coef * (weight - mean_weight)`. The topic "(direct)" is what the direct term adds to those.
 
     Parameters
     ----------
@@ -77,22 +79,37 @@ def explain(result: Result, X: Any, n_words: int = 10) -> pd.DataFrame:
 def _explain_chunks(
     result: Result, subjects: Subjects, counts: Any, n_words: int, texts: dict[Hashable, np.ndarray]
 ) -> list[list[np.ndarray]]:
-    survival = result.model.survival
-    risk, mean = (
-        partial(survival.topic_risk, result.sites),
-        torch.tensor(result.figures.mean_weight),
-    )
-    at_mean = float(risk(mean[None, None])[0, 0]) - result.mean_risk
+    survival, sites, term = result.model.survival, result.sites, result.direct
+    reported = {name: value[:1] for name, value in result.topic_survival.sites.items()}
+    of_topics = partial(survival.topic_risk, sites if term is None else reported)
+    mean = torch.tensor(result.figures.mean_weight)
+    at_mean = float(of_topics(mean[None, None])[0, 0]) - result.mean_risk
+    terms = result.inputs.covariates.get("adjusters")
+    n_terms = len(terms.terms) if terms else 0
+
+    def risk(weights: Tensor, cohort: Cohort) -> Tensor:
+        own = survival.topic_risk(sites, weights)
+        return (
+            own
+            if term is None
+            else own + term.scores(cohort).double() @ sites["adjustment"][0, 0, n_terms:]
+        )
+
     width = 16 if counts is None else 16 + 4 * counts.nnz // max(1, len(subjects))
     if isinstance(result.guide.input.amortizer, ModuleAmortizer):  # it reads dense features
         width = len(result.inputs.words.feature_groups)
     chunks = []
     for rows, cohort, weights in result.chunks(subjects, width):
         own_texts = {label: values[rows] for label, values in texts.items()}
-        moved = risk(weights)[0].numpy() - result.mean_risk
+        moved = risk(weights, cohort)[0].numpy() - result.mean_risk
         names = label_array(result.names)
-        topics = [_Rows(topic_parts(risk, weights, mean), names, weights[0].numpy())]
-        _close_gap(topics, moved - at_mean)
+        topics = [_Rows(topic_parts(of_topics, weights, mean), names, weights[0].numpy())]
+        explained = of_topics(weights)[0].numpy() - result.mean_risk - at_mean
+        _close_gap(topics, explained)
+        if term is not None:
+            topics.append(_Rows((moved - explained)[:, None], DIRECT))
+        elif abs(at_mean) > 1e-7:  # a network, or adjusting terms under sampling weights
+            topics.append(_Rows(np.full((len(cohort), 1), at_mean), AVERAGE))
 
         found = feature_parts(risk, result.guide, cohort)
         average = found.average - result.mean_risk
@@ -102,16 +119,13 @@ def _explain_chunks(
         indirect = _covariate_rows(result, found.covariates, own_texts)
         _close_gap(columns + list(indirect.values()), moved - average)
 
-        if cohort.adjusters is not None:
-            terms = result.inputs.covariates["adjusters"]
-            direct = (cohort.adjusters * result.sites["adjustment"][0]).numpy()
+        if terms and cohort.adjusters is not None:
+            adjusted = (cohort.adjusters * sites["adjustment"][0])[:, :n_terms].numpy()
             values = np.stack([own_texts[label] for label in terms.term_columns], 1)
-            topics.append(_Rows(direct, label_array(terms.terms), values))
-            for label, row in _covariate_rows(result, {"adjusters": direct}, own_texts).items():
+            topics.append(_Rows(adjusted, label_array(terms.terms), values))
+            for label, row in _covariate_rows(result, {"adjusters": adjusted}, own_texts).items():
                 if indirect.setdefault(label, row) is not row:
                     indirect[label].parts[:] += row.parts
-        if abs(at_mean) > 1e-7:  # a network, or adjusting terms under sampling weights
-            topics.append(_Rows(np.full((len(cohort), 1), at_mean), AVERAGE))
         columns += [*indirect.values(), _Rows(np.full((len(cohort), 1), average), AVERAGE)]
         chunks.append(_long(rows.start, topics, columns))
     return chunks

@@ -37,9 +37,9 @@ def adjustment_summary(result: Result, prob: float = 0.95, cause: Any = None) ->
     result = of_cause(result, cause)
     terms, coef, spread = [], np.empty(0), np.empty((0, 0))
     if adjusters := result.inputs.covariates.get("adjusters"):
-        values, terms = result.survival.sites["adjustment"][:, 0], adjusters.terms
+        values, terms = result.topic_survival.sites["adjustment"][:, 0], adjusters.terms
         coef = values[0].numpy() / adjusters.scale
-        spread = (result.survival.displacements(values).numpy() / adjusters.scale).T
+        spread = (result.topic_survival.displacements(values).numpy() / adjusters.scale).T
     table = coefficients(coef, spread, prob) | ratios(coef, spread, prob)
     return pd.DataFrame(table, pd.Index(terms, name="term"))
 

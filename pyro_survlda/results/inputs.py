@@ -27,8 +27,6 @@ from pyro_survlda.data.strata import Strata, UnseenStratum
 from pyro_survlda.data.words.documents import Documents
 from pyro_survlda.data.words.options import WordOptions
 from pyro_survlda.errors import InputError, Option
-from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.relevance import crowding_columns
 from pyro_survlda.risk.outcomes import exchanged
 from pyro_survlda.tensors import Cohort, Features, FollowUp
 
@@ -128,22 +126,20 @@ class Inputs:
         inputs = cls(spec, words, covariates, strata, outcomes.censored_values)
         return inputs, Subjects(documents, inputs._terms(table)), outcomes
 
-    def training_cohort(
-        self, subjects: Subjects, outcomes: TableOutcomes, options: dict[str, Any]
-    ) -> Cohort:
-        """The cohort to fit, once columns that would crowd out the others make no words."""
-        cohort, words = subjects.cohort(outcomes), self.words
-        groups = torch.as_tensor(words.feature_groups), torch.as_tensor(words.word_groups)
-        with isolated(0, cohort.device):
-            crowd = crowding_columns(cohort, *groups)
-        if not crowd:
-            return cohort
-        seed_words, binned = options["seed_words"], options["bins"] or {}
+    def wanted_sources(self, options: dict[str, Any]) -> list[int]:
+        """The table columns that must make words, since the user gave their bins or seed words."""
+        words, seed_words = self.words, options["seed_words"]
         guided = seed_words.values() if isinstance(seed_words, Mapping) else []
-        seeded = words.vocabulary.isin([word for some in guided for word in as_list(some)])
-        crowd = np.setdiff1d(crowd, words.word_groups[seeded.any(axis=1)]).tolist()
-        words.mute([j for j in crowd if words.table.columns[j].label not in binned])
-        return subjects.cohort(outcomes)
+        named = [*(options["bins"] or ()), *(word for some in guided for word in as_list(some))]
+        return words.word_groups[words.vocabulary.isin(named).any(axis=1)].tolist() if named else []
+
+    def with_words_of(self, sources: np.ndarray, cohort: Cohort) -> Cohort:
+        """Let only these sources make words, here and in the training cohort."""
+        kept = sources[self.words.word_groups]
+        if kept.all():
+            return cohort
+        self.words.mute(np.flatnonzero(~sources).tolist())
+        return cohort.with_words(kept)
 
     def read(self, X: Any) -> Subjects:
         X = one_as_table(X)

@@ -24,7 +24,7 @@ def transform(result: Result, X: Any) -> pd.DataFrame:
     """Each subject's topic weights: subjects x topics, with rows that sum to 1."""
     subjects = result.inputs.read(X)
     found = np.empty((len(result.names), len(subjects)))
-    for rows, _, weights in result.chunks(subjects):
+    for rows, _, weights in result.chunks(subjects, for_risk=False):
         found[:, rows] = weights[0].T.numpy()
     return pd.DataFrame(found.T, subjects.index, result.topics, copy=False)
 
@@ -113,7 +113,7 @@ def predict_words(result: Result, X: Any) -> pd.DataFrame:
     require_room_for_result(len(subjects), len(words), "words")
     sites, found = result.guide.estimates(), np.empty((len(subjects), len(words)))
     sites = {name: value.double() for name, value in sites.items()}
-    for rows, cohort, weights in result.chunks(subjects, len(words)):
+    for rows, cohort, weights in result.chunks(subjects, len(words), for_risk=False):
         content = None if cohort.content is None else cohort.content.double()
         chunk = replace(cohort, content=content)
         found[rows] = result.model.words(sites, weights, chunk).probs[0].numpy()

@@ -15,6 +15,7 @@ from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.errors import InputError
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.guides.kernel import MOST_LANDMARKS
+from pyro_survlda.inference.direct import DirectTerm, with_scores
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
@@ -81,11 +82,17 @@ class TrainingRecord:
     weights: np.ndarray
     risks: np.ndarray  # (causes, subjects)
     scored: np.ndarray  # the rows on which `cv_concordance` was measured
+    direct: Tensor | None  # (subjects, scores) of the direct term
     characteristics: list[Characteristic] = field(default_factory=list)
 
     @property
     def risk(self) -> np.ndarray:
         return self.risks[0]
+
+    @cached_property
+    def predicting(self) -> Cohort:
+        """The cohort as `Result.sites` takes it."""
+        return with_scores(self.cohort, self.direct)
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -110,7 +117,10 @@ class Result:
     Attributes
     ----------
     guide : one replica on the CPU, with topics in rising risk. Its own β only shaped the topics.
+    direct : the direct term, if the topics alone predicted less well.
     survival : the cross-fitted sites, which every prediction uses.
+    topic_survival : the same without the direct term, which the tables report.
+    topic_share : of the variance in the event's risk, leaving `adjust_for` aside.
     baseline, spread_baseline : the survival model's baseline at the estimate, and at each of
         `survival`'s replicas.
     mean_risk : of the training subjects.
@@ -122,7 +132,10 @@ class Result:
 
     inputs: Inputs
     guide: SurvLDAGuide
+    direct: DirectTerm | None
     survival: Refit
+    topic_survival: Refit
+    topic_share: float
     baseline: Sites
     spread_baseline: Sites
     stability: Stability
@@ -134,6 +147,7 @@ class Result:
     n_subjects: int
     n_events: int
     cv_concordance: float
+    cv_error: float
     mean_risk: float
     competing: list[CauseFigures]
     times: np.ndarray
@@ -181,9 +195,16 @@ class Result:
         """The estimate of the survival sites, with its baseline."""
         return {name: value[:1] for name, value in self.survival.sites.items()} | self.baseline
 
-    def chunks(self, subjects: Subjects, width: int = 1) -> Iterator[tuple[slice, Cohort, Tensor]]:
-        """Rows, their cohort and their (1, rows, topics) weights, for results `width` wide."""
+    def chunks(
+        self, subjects: Subjects, width: int = 1, *, for_risk: bool = True
+    ) -> Iterator[tuple[slice, Cohort, Tensor]]:
+        """Rows, their cohort and their (1, rows, topics) weights, for results `width` wide.
+
+        `for_risk` gives the cohort the direct term, which `sites` needs.
+        """
         width = max(width, self.inputs.words.n_dense, 4 * len(self.names), MOST_LANDMARKS)
         with one_thread(), torch.no_grad():
             for rows, cohort in subjects.chunks(max(16, _CHUNK_CELLS // width)):
+                if for_risk and self.direct is not None:
+                    cohort = with_scores(cohort, self.direct.scores(cohort)[0])
                 yield rows, cohort, topic_softmax(self.guide.log_weights(cohort).double())

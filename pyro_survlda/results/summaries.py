@@ -11,6 +11,7 @@ import torch
 from pyro_survlda.arguments import whole_number
 from pyro_survlda.data.labels import as_list, quote
 from pyro_survlda.errors import InputError, warn
+from pyro_survlda.inference.alignment import word_profiles
 from pyro_survlda.results import hazard_ratios
 from pyro_survlda.results.attributes import topic_words, vocabulary
 from pyro_survlda.results.causes import of_cause
@@ -61,11 +62,12 @@ def summary(
 
 
 def top_words(result: Result, n: int = 10) -> pd.DataFrame:
-    """Each topic's `n` words of highest frequency relative to the whole cohort's.
+    """Each topic's `n` most telling words: common in the topic, and commoner than in the cohort.
 
-    `share_dominant` and `share_rest` are the shares of training subjects with the word, where
-    the topic has the largest weight and elsewhere. `stability` is the share of refits in which
-    the word is among the topic's top `max(n, 10)`.
+    `prevalence` and `prevalence_rest` are the shares of training subjects with the finding, where
+    the topic has the largest weight and elsewhere, among those whose column was recorded.
+    `share_dominant` and `share_rest` count the others too, as lacking it. `stability` is the share
+    of refits in which the word is among the topic's top `max(n, 10)`.
     """
     positions = _top_positions(result, whole_number("n", n, 1))
     topics, words = np.arange(len(positions)).repeat(positions.shape[1]), positions.ravel()
@@ -82,8 +84,20 @@ def top_words(result: Result, n: int = 10) -> pd.DataFrame:
             "share_dominant": figures.share_dominant[topics, words],
             "share_rest": figures.share_rest[topics, words],
             "stability": stability[topics, words],
+            "prevalence": prevalence(result, figures.share_dominant)[topics, words],
+            "prevalence_rest": prevalence(result, figures.share_rest)[topics, words],
         }
     )
+
+
+def prevalence(result: Result, shares: np.ndarray) -> np.ndarray:
+    """(..., words) shares of subjects, leaving out those with a gap in a word's table column."""
+    layout = result.model.layout
+    if layout.word_columns is None:
+        return shares
+    recorded = layout.columns.of_column(torch.tensor(shares)).numpy()
+    recorded[..., result.inputs.words.word_groups >= len(result.inputs.words.table.columns)] = 1
+    return np.divide(shares, recorded, out=np.full_like(shares, np.nan), where=recorded > 0)
 
 
 def details(result: Result) -> dict[str, pd.DataFrame | pd.Series]:
@@ -91,7 +105,7 @@ def details(result: Result) -> dict[str, pd.DataFrame | pd.Series]:
     model = result.model
     sites = _first_replica(result.guide.estimates())
     found = model.topics.describe(sites, model.layout)
-    found |= model.survival.describe(_first_replica(result.survival.sites), model.layout)
+    found |= model.survival.describe(_first_replica(result.topic_survival.sites), model.layout)
     strata = result.inputs.strata
     labels = {
         "topic": result.topics,
@@ -132,21 +146,19 @@ def renamed(result: Result, names: Any) -> Result:
 def _log_ratios(result: Result) -> np.ndarray:
     """(topics, words): log frequency relative to the cohort's."""
     logits = result.guide.estimates()["topic_logits"][0, 0].double()
-    return (logits.log_softmax(-1) - result.model.layout.background).numpy()
+    return result.model.layout.log_ratios(logits).numpy()
 
 
 def _top_positions(result: Result, n: int) -> np.ndarray:
-    ratios = _log_ratios(result)
-    ratios[:, result.model.layout.word_totals.numpy() == 0] = -np.inf
-    return np.argsort(-ratios, axis=1, kind="stable")[:, :n]
+    logits = result.guide.estimates()["topic_logits"][0, 0].double()
+    return result.model.layout.ranking(logits)[:, :n].numpy()
 
 
 def topic_notes(result: Result) -> list[str]:
     figures, names = result.figures, result.names
-    frequency = result.model.layout.background.exp().numpy()
-    ratios = _log_ratios(result)
-    ratios = ratios - figures.mean_weight @ ratios
-    profiles = (ratios - (ratios @ frequency)[:, None]) * np.sqrt(frequency)
+    logits = result.guide.estimates()["topic_logits"][0, 0].double()
+    profiles = word_profiles(logits, result.model.layout).numpy()
+    profiles = profiles - figures.mean_weight @ profiles
     sizes = np.linalg.norm(profiles, axis=1).clip(min=1e-12)
     likeness = np.tril(profiles @ profiles.T / np.outer(sizes, sizes), -1)
     use = (sizes * figures.sd_weight) ** 2

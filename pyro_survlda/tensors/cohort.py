@@ -170,6 +170,24 @@ class Cohort:
             _weighted=self._weighted.setdefault(key, {}),
         )
 
+    def canonical_order(self) -> Tensor:
+        """An order of the subjects that depends on their data alone, and not on their rows."""
+        outcomes, weights = self.outcomes, np.random.default_rng(0).random(self.features.width)
+        dense, n_dense = self.features.dense.numpy(), self.features.n_dense
+        # einsum sums each row on its own, so its rounding does not depend on the row's place.
+        key = (
+            np.einsum("sf,f->s", dense, weights[:n_dense])
+            + self.features.sparse @ weights[n_dense:]
+        )
+        parts = [outcomes.time, outcomes.cause, outcomes.entry, self.subject_weights[0]]
+        parts += [getattr(self, name) for name in _PER_SUBJECT]
+        ties = [row for part in parts if part is not None for row in part.reshape(len(self), -1).T]
+        return torch.from_numpy(np.lexsort([*(row.numpy() for row in ties), key]))
+
+    def with_words(self, kept: np.ndarray) -> "Cohort":
+        """The same subjects, with only some of the vocabulary."""
+        return replace(self, counts=self.counts[:, kept], _shared={})
+
     def reading(self, documents: range) -> "Cohort":
         """The same subjects, of whom only `documents` have their words read."""
         return replace(self, documents=documents)

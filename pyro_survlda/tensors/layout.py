@@ -1,14 +1,16 @@
 """The sizes and scales that priors are written in."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pyro_survlda.tensors.cohort import Cohort
+from pyro_survlda.tensors.word_columns import WordColumns
 
 # Values of the model's global sites by name, each (..., replicas, 1, *event shape).
 Sites = dict[str, Tensor]
@@ -29,6 +31,9 @@ class Layout:
     shortest_time : what a time of 0 counts as where its logarithm is needed.
     follow_up_ends : (strata,) the last time observed in each; None where a file does not say.
     seeds : (topics, words), 1 where a guided topic should favour a word.
+    word_columns : (words,) the column of each, where a column gives one word; None for a bag.
+    word_is_range : (words,) for a table, whether each is one of a number's ranges, in order.
+    has_classes : whether the topics start from latent classes.
     """
 
     n_topics: int
@@ -43,6 +48,9 @@ class Layout:
     n_content: int = 0
     seeds: Tensor | None = None
     follow_up_ends: np.ndarray | None = None
+    word_columns: Tensor | None = None
+    word_is_range: Tensor | None = None
+    has_classes: bool = False
 
     @classmethod
     def of(cls, cohort: Cohort, n_topics: int, alpha: float = 1.0) -> "Layout":
@@ -75,6 +83,11 @@ class Layout:
         return len(self.word_totals)
 
     @property
+    def may_have_classes(self) -> bool:
+        """Latent classes are for tables, and would take a `content_by` wording for a syndrome."""
+        return self.word_columns is not None and not self.n_content
+
+    @property
     def prior_scale(self) -> float:
         """The sd of a log weight, from the Laplace approximation to a Dirichlet(alpha)."""
         return math.sqrt((self.n_topics - 1) / (self.alpha * self.n_topics))
@@ -84,6 +97,35 @@ class Layout:
         """(words,) log frequencies in the training cohort."""
         smoothed = self.word_totals + 0.5
         return (smoothed / smoothed.sum()).log()
+
+    @cached_property
+    def columns(self) -> WordColumns:
+        """A bag of words is one column."""
+        one = torch.zeros_like(self.word_totals, dtype=torch.long)
+        return WordColumns(one if self.word_columns is None else self.word_columns)
+
+    @cached_property
+    def column_shares(self) -> Tensor:
+        """(words,): the share of the training words that each word's column gave."""
+        return self.columns.of_column(self.background.exp())
+
+    def log_ratios(self, topic_logits: Tensor) -> Tensor:
+        """(..., words): how much likelier each word is than in the cohort, within its column."""
+        log_softmax = self.columns.log_softmax
+        return log_softmax(topic_logits) - log_softmax(self.background.to(topic_logits))
+
+    def ranking(self, topic_logits: Tensor) -> Tensor:
+        """(..., words): the words' positions, from the most to the least telling of a topic.
+
+        A bag's go by their ratio. By that a table's findings of a few subjects would lead, so they
+        go by what they add to the topic's divergence from the cohort.
+        """
+        merit = self.log_ratios(topic_logits)
+        if self.word_columns is not None:
+            merit = merit * self.columns.log_softmax(topic_logits).exp()
+        return merit.masked_fill(self.word_totals == 0, -math.inf).argsort(
+            dim=-1, descending=True, stable=True
+        )
 
     @cached_property
     def expected_logits(self) -> Tensor:
@@ -102,9 +144,9 @@ class Layout:
         return scale if self.seeds is None else torch.where(self.seeds > 0, _SEED_SCALE, scale)
 
     def to(self, device: torch.device | str) -> "Layout":
-        seeds = None if self.seeds is None else self.seeds.to(device)
-        totals, grid = self.word_totals.to(device), self.time_grid.to(device)
-        return replace(self, word_totals=totals, time_grid=grid, seeds=seeds)
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        moved: dict[str, Any] = {k: v.to(device) for k, v in parts.items() if torch.is_tensor(v)}
+        return replace(self, **moved)
 
     def zeros(self, *shape: int) -> Tensor:
         """Zeros on the model's device, for the means of priors."""

@@ -26,7 +26,13 @@ def breslow(time, event, risk, times):
     return np.array([np.sum(steps, where=time[event] <= moment) for moment in times])
 
 
-def test_risk_is_weights_times_coefficients(model, table):
+@pytest.fixture(scope="module")
+def topics_only(quick, table):
+    return quick(direct=False).fit(table)
+
+
+def test_risk_is_weights_times_coefficients(topics_only, table):
+    model = topics_only
     weights = model.transform(table)
     assert weights.index.equals(table.index) and weights.columns.equals(model.summary().index)
     np.testing.assert_allclose(weights.sum(axis=1), 1)
@@ -40,7 +46,8 @@ def test_any_rows_and_column_order_give_the_full_batchs_prediction(model, table,
     np.testing.assert_allclose(model.predict(part), model.predict(table)[rows], atol=1e-5)
 
 
-def test_curves_are_breslows_on_the_out_of_fold_weights(model, table):
+def test_curves_are_breslows_on_the_out_of_fold_weights(topics_only, table):
+    model = topics_only
     times, risk = (
         [2.0, 0.0, 0.3, table["time"].max()],
         (model.oof_weights_ @ model.summary()["coef"]).to_numpy(),

@@ -31,7 +31,7 @@ def results(model, rows):
         "words": model.predict_words(rows[:1]),
         "bands": model.predict_survival_interval(rows, [0.2, 1])[["survival", "lower", "upper"]],
         "summary": model.summary().select_dtypes("number"),
-        "top_words": model.top_words(2).select_dtypes("number"),
+        "top_words": model.top_words(2).loc[:, "relative_frequency":"stability"],
         "adjustment": model.adjustment_summary(),
         "search": model.cv_results_[["eta", "concordance"]],
     }

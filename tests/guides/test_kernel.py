@@ -1,4 +1,4 @@
-"""The default guide finds interactions, and its landmarks give no subject away."""
+"""The Gaussian process finds interactions, and its landmarks give no subject away."""
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,10 @@ def test_a_planted_interaction_is_found():
     (train, _), (test, risk) = crossed_cohort(0), crossed_cohort(1)
     best = harrell_concordance(test["time"], test["event"], risk)
     additive = harrell_concordance(test["time"], test["event"], test["age"])
-    found = SurvLDA(2).fit(train).score(test)
-    assert found - additive > 0.6 * (best - additive)
-    assert SurvLDA(2, guide="linear").fit(train).score(test) < additive + 0.01
+    for options in {}, {"guide": "kernel", "direct": False}:
+        found = SurvLDA(2, **options).fit(train).score(test)
+        assert found - additive > 0.6 * (best - additive)
+    assert SurvLDA(2, direct=False).fit(train).score(test) < additive + 0.01
 
 
 def test_bumps_are_gaussian_kernels():

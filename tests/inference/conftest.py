@@ -3,7 +3,7 @@ import torch
 
 from pyro_survlda import Cohort, Layout, SurvLDAModel, simulate
 from pyro_survlda.guides import KernelAmortizer
-from pyro_survlda.inference.problem import Problem
+from pyro_survlda.inference.problem import Designs, Problem
 from pyro_survlda.inference.training.svi import Training
 
 
@@ -16,7 +16,14 @@ def make_problem():
         template = SurvLDAModel(Layout.of(cohort, 2))
         training = Training(n_steps=n_steps)
         return Problem.prepare(
-            cohort, groups, groups, template, KernelAmortizer(), training, 0, cohort.device
+            cohort,
+            Designs.deal(cohort, groups, [], 0),
+            (groups, groups),
+            template,
+            KernelAmortizer(),
+            training,
+            0,
+            cohort.device,
         )
 
     return make

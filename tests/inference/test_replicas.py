@@ -23,7 +23,7 @@ def test_a_replica_equals_the_same_fit_run_alone(make_problem, data):
 
 def test_a_fold_never_sees_its_own_outcomes(make_problem, data):
     problem = make_problem(data)
-    held_out = (problem.folds == 2).numpy()
+    held_out = (problem.designs.folds == 2).numpy()
     changed = data.assign(time=data["time"].where(~held_out, data["time"].to_numpy()[::-1]))
     before, after = (
         run_trials(p, [Setting(3, 100.0, 1.0)])[0].guide.topic_weights(p.cohort).detach()

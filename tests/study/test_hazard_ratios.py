@@ -27,11 +27,9 @@ def test_hr_agrees_with_a_cox_model_of_the_groups_in_the_plot(r_cohort, name, le
     frame = groups.join(model.training_outcomes_[["time", "event"]])[leading.isin(summary.index)]
     cox = CoxPHFitter().fit(frame, "time", "event").summary
     found = summary.loc[cox.index]
-    # The groups' ratio lies nearer 1, since each group's sickest members leave it first.
-    np.testing.assert_allclose(np.log(found["hr"]), cox["coef"], rtol=0.25, atol=0.1)
-    assert (found["hr_lower"] < cox["exp(coef) upper 95%"]).all()
-    assert (found["hr_upper"] > cox["exp(coef) lower 95%"]).all()
-    assert summary["hr"].min() == 1 and found["hr"].max() > 5
+    assert found["hr"].between(cox["exp(coef) lower 95%"], cox["exp(coef) upper 95%"]).all()
+    np.testing.assert_allclose(np.log(found["hr"]), cox["coef"], rtol=0.15)
+    assert summary["hr"].min() == 1 and found["hr"].max() > 2
 
 
 def test_hr_compares_the_mean_weights_of_the_subjects_in_whom_topics_lead(adjusted):

@@ -23,7 +23,7 @@ def test_networks_find_a_u_shaped_risk_that_cox_cannot():
     random, first, words = two_topics(1600)
     data = cohort(random, words, random.exponential(size=1600) / np.exp(12 * (first - 0.5) ** 2))
     score = {
-        name: fit(data[:800], survival=name, n_topics=2, eta=30).score(data[800:])
+        name: fit(data[:800], survival=name, n_topics=2, eta=30, direct=False).score(data[800:])
         for name in ("cox", *NETWORKS)
     }
     assert score["cox"] < 0.56

@@ -119,7 +119,7 @@ def test_words_without_an_embedding_are_counted_and_favoured_by_no_topic():
     [
         (np.eye(3), "a row for each of the 2 words"),
         ([[1, np.nan], [0, 1]], "must be finite"),
-        (np.ones((2, 3)), "the same vector"),
+        (np.ones((2, 3)), "one vector"),
         ({"a": [1, 0], "b": [0, 1]}, "must be numbers"),
         (pd.DataFrame(np.eye(2)), "none of the words"),
         (pd.DataFrame(np.eye(3), ["a", "b", "a"]), "several rows for 'a'"),

@@ -6,7 +6,7 @@ NaN is a missing cell, and `UNKNOWN` a value that training gives no meaning to.
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -43,10 +43,17 @@ class TableColumn:
     n_missing: int
     means: list[float]  # per feature; a missing or unknown cell takes these
 
+    in_bag: bool = field(default=False, kw_only=True)  # makes the published model's words
+
+    @property
+    def has_common_gaps(self) -> bool:
+        """Whether gaps were common enough for a feature of their own."""
+        return gaps_are_common(self.n_missing, self.n_rows)
+
     @property
     def missing_is_word(self) -> bool:
-        """Whether gaps were common enough for a word and a feature of their own."""
-        return gaps_are_common(self.n_missing, self.n_rows)
+        """Outside a bag, only for a box that is ticked or left empty, where a gap is an answer."""
+        return self.has_common_gaps and (self.in_bag or len(self._value_words()) == 1)
 
     def words(self) -> list[str]:
         """The column's words, in natural order."""
@@ -174,7 +181,7 @@ class NumericColumn(TableColumn):
 
 @dataclass
 class FlagColumn(TableColumn):
-    """One feature. "No" is a word only where it is the minority, so rare flags stay sparse."""
+    """One feature. In a bag of words, "no" is a word only where it is the minority."""
 
     use = Use.FLAG
     knots: ClassVar[list[float]] = [0.0, 1.0]
@@ -205,12 +212,16 @@ class FlagColumn(TableColumn):
             return True
         return low == UNKNOWN
 
+    @property
+    def _no_is_word(self) -> bool:
+        return not self.in_bag or self.means[0] > 0.5
+
     def _value_words(self) -> list[str]:
-        return [f"{self.label} = {s}" for s in self.spellings[self.means[0] <= 0.5 :]]
+        return [f"{self.label} = {s}" for s in self.spellings[not self._no_is_word :]]
 
     def _value_codes(self, values: np.ndarray) -> np.ndarray:
         codes = (values == 1).astype(np.int32) - 1
-        if self.means[0] > 0.5:
+        if self._no_is_word:
             codes += np.isfinite(values)
         return codes
 

@@ -21,11 +21,13 @@ class WordOptions:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         words, features, bins = (options.get(name) for name in ("words", "features", "bins"))
-        if options.get("words", "table") not in ("table", "counts"):
-            raise InputError(Option("words"), f" must be 'table' or 'counts'; got {words!r}.")
+        if options.get("words", "table") not in ("table", "bag", "counts"):
+            raise InputError(
+                Option("words"), f" must be 'table', 'bag' or 'counts'; got {words!r}."
+            )
         if not isinstance(bins, Mapping | None):
             raise InputError(Option("bins"), f" must be like {{'age': [50, 70]}}; got {bins!r}.")
-        self.are_counts = words == "counts"
+        self.are_counts, self.is_bag = words == "counts", words == "bag"
         self.features = None if features is None else as_list(features)
         self.bins = dict(bins or {})
         self.exclude, self.keep, self.categorical, self.text = (

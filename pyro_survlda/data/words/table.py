@@ -1,6 +1,6 @@
 """All the table columns of a cohort at once: their values, word counts and dense features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,9 @@ class TableValues:
 class Table:
     """Fitted columns. Features are all ramps, then all levels, then the missing indicators."""
 
-    def __init__(self, columns: list[TableColumn]) -> None:
-        self.columns = columns
+    def __init__(self, columns: list[TableColumn], is_bag: bool = False) -> None:
+        self.is_bag = is_bag
+        self.columns = columns = [replace(column, in_bag=is_bag) for column in columns]
         sources: list[int] = []
         starts: list[float] = []
         ends: list[float] = []
@@ -42,7 +43,7 @@ class Table:
                 levels += range(len(column.levels))
                 self._features[j] = slice(len(sources), len(sources) + len(column.levels))
                 sources += [j] * len(column.levels)
-        sources += [j for j, column in enumerate(columns) if column.missing_is_word]
+        sources += [j for j, column in enumerate(columns) if column.has_common_gaps]
         self.feature_columns = np.array(sources, dtype=np.intp)
         self._starts = np.array(starts, dtype=np.float32)[:, None]
         widths = np.array(ends, dtype=np.float32)[:, None] - self._starts

@@ -3,66 +3,106 @@
 import math
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
+import torch
+
+from pyro_survlda.guides.grades import without_grades
+from pyro_survlda.guides.latent_classes import Classes
+from pyro_survlda.guides.rough_topics import class_model, sample_of
 from pyro_survlda.inference.folds import N_FOLDS
+from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.search.selection import Rule, best_penalties, choose
+from pyro_survlda.inference.search.selection import Rule, balanced, choose
 from pyro_survlda.inference.search.trials import Setting, Trial, run_trials
 from pyro_survlda.inference.workers.pool import Workers
 
 _FIRST_TOPICS, MOST_AUTO_TOPICS = 4, 32
-_EVENTS_PER_TOPIC = 20
-_WEAKER, _STRONGER = 0.3, 3.0
+_EVENTS_PER_TOPIC = 20  # a topic's log hazard is then known to about 0.2
+_MOST_CLASSES = 16  # more add under 0.01 of NMI on labelled cohorts, and seldom come back
+_N_RESTARTS = 3
+# At 80, planted classes start to take in an unrelated risk factor.
+SMALL_ETAS = [1.0, 15.0]
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The values to search. None leaves them to the search."""
+    """The values to search. None leaves them to the search. `direct` allows a direct term."""
 
     n_topics: list[int] | None
     eta: list[float] | None
     penalty: list[float] | None
+    direct: bool = True
+
+    @property
+    def size(self) -> int:
+        """The number of settings that the user listed."""
+        return math.prod(len(axis or [0]) for axis in (self.n_topics, self.eta, self.penalty))
 
 
-def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> list[Trial]:
-    """Cross-validate the grid in stages.
+class Search(NamedTuple):
+    """`n_grades` latent classes got no topic, being blends of others."""
 
-    The best penalty hardly depends on the other settings, so an automatic one is searched once.
-    An automatic number of topics moves down or up for as long as the rule follows it.
+    trials: list[Trial]
+    n_grades: int
+
+
+def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Search:
+    """Cross-validate the grid.
+
+    A table's words give its number of topics before any training. For a bag of words, or under the
+    published rule, that number moves down or up for as long as the rule follows it.
     """
     layout, cohort = problem.template.layout, problem.cohort
-    n_events = int(cohort.outcomes.event.sum())
+    n_events = int((cohort.outcomes.cause > 0).sum())
     fewest = max(2, 0 if layout.seeds is None else len(layout.seeds) + 1)
     most = max(fewest, min(MOST_AUTO_TOPICS, n_events // _EVENTS_PER_TOPIC, layout.n_words))
-    sizes = grid.n_topics or [min(most, max(fewest, _FIRST_TOPICS))]
-    # Longer documents outweigh the outcome more, but less than in proportion.
-    strong = float(f"{22 * max(1.0, float(cohort.lengths.mean())) ** 0.6:.2g}")
-    etas = grid.eta or [strong / 4, strong]
-    penalties = grid.penalty or [1.0]
+    sizes, classes, n_grades = grid.n_topics, None, 0
+    if sizes is None and rule is balanced and layout.may_have_classes:
+        classes, n_grades = _supported_classes(problem, most) if layout.has_classes else (None, 0)
+        sizes = [max(fewest, len(classes or ()))]
+        # Where each design has its own columns, each needs its own classes.
+        if len(classes or ()) < fewest or len(problem.has_words) > 1:
+            classes = None
+    etas, penalties = grid.eta or _etas(problem, grid), grid.penalty or [1.0]
+    if cohort.outcomes.event.sum() < N_FOLDS:  # too few to tell settings apart
+        etas = etas[-1:]
 
-    def run(settings: list[Setting]) -> list[Trial]:
-        blocks = [(block,) for block in _blocks(problem, settings)]
+    def run(n_topics: list[int]) -> list[Trial]:
+        settings = [Setting(*values) for values in product(n_topics, etas, penalties)]
+        blocks = [(block, classes) for block in _blocks(problem, settings)]
         return [trial for done in workers.map(run_trials, blocks) for trial in done]
 
-    def crossed(n_topics: list[int]) -> list[Setting]:
-        return [Setting(*values) for values in product(n_topics, etas, penalties)]
+    trials = run(sizes or [min(most, max(fewest, _FIRST_TOPICS))])
+    while sizes is None and (size := _next_size(trials, rule, fewest, most)):
+        trials += run([size])
+    return Search(trials, n_grades)
 
-    if n_events < N_FOLDS:  # too few to tell settings apart
-        return run(crossed(sizes)[-1:])
-    if grid.penalty is None and max(etas) > 0:
-        first = sizes[len(sizes) // 2]
-        # With more features than events, a weaker penalty that suits few topics overfits more.
-        others = [_WEAKER, _STRONGER] if cohort.features.width <= n_events else [_STRONGER]
-        trials = run(crossed([first]) + [Setting(first, max(etas), p) for p in others])
-        pilots = [trial for trial in trials if trial.setting.eta == max(etas)]
-        penalties = [best_penalties(pilots)[0].setting.penalty]
-        trials += run(crossed([size for size in sizes if size != first]))
-    else:
-        trials = run(crossed(sizes))
 
-    while grid.n_topics is None and (size := _next_size(trials, rule, fewest, most)):
-        trials += run(crossed([size]))
-    return trials
+def _etas(problem: Problem, grid: Grid) -> list[float]:
+    """Small where the words have syndromes to keep apart, and a direct term can take the rest."""
+    layout = problem.template.layout
+    if grid.direct and (layout.has_classes or not layout.may_have_classes):
+        return SMALL_ETAS
+    # Longer documents outweigh the outcome more, but less than in proportion.
+    strong = float(f"{22 * max(1.0, float(problem.cohort.lengths.mean())) ** 0.6:.2g}")
+    return [strong / 4, strong]
+
+
+def _supported_classes(problem: Problem, most: int) -> tuple[Classes, int]:
+    """The latent classes that a table's words support, at most one for every two columns.
+
+    Also the number of grades between them, which are left out.
+    """
+    model = problem.template.replicas(torch.tensor([-1]), 0.0)
+    most = max(2, min(most, _MOST_CLASSES, 1 + model.layout.columns.size // 2))
+    with isolated(problem.seed, problem.cohort.device):
+        sample = sample_of(problem.cohort)
+        restarts = sample.subject_weights.expand(_N_RESTARTS, -1)
+        em = class_model(model, sample, restarts)
+        found = em.choose(most)
+    kept = without_grades(found, model.layout, em.word_weights)
+    return kept, len(found) - len(kept)
 
 
 def _next_size(trials: list[Trial], rule: Rule, fewest: int, most: int) -> int | None:

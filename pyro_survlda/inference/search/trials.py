@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.guides import Penalty, SurvLDAGuide, start_guide
-from pyro_survlda.inference.folds import N_FOLDS, by_fold
+from pyro_survlda.guides.latent_classes import Classes
+from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import fit_survival_afterwards
 from pyro_survlda.metrics.concordance import risk_influence
-from pyro_survlda.risk.outcomes import Outcomes, exchanged
+from pyro_survlda.risk.outcomes import exchanged
 from pyro_survlda.tensors import Cohort, Sites
 
 _N_PROTOTYPES = 256
@@ -34,7 +35,7 @@ class Trial:
 
     Attributes
     ----------
-    guide : a replica per row of `Problem.designs`.
+    guide : a replica per row of `Designs.weights`.
     history : (steps, loss terms) of the last replica.
     concordances : (causes,), the event's first. Settings are chosen by their mean, since the
         topics must serve every cause.
@@ -65,42 +66,43 @@ class Trial:
         return float(self.word_gains.mean())
 
 
-def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
+def run_trials(
+    problem: Problem, settings: list[Setting], classes: Classes | None = None
+) -> list[Trial]:
     """Train settings that share a number of topics, with all their folds, in one SVI run."""
     size, device = N_FOLDS + 1, problem.cohort.device
     with isolated(problem.seed, device):
         start = start_guide(
-            problem.model(settings[0].n_topics, 0.0),
+            problem.model(settings[0].n_topics, torch.zeros(size, device=device)),
             problem.cohort,
             problem.amortizer,
             has_words=problem.has_words,
+            classes=classes,
         )
         grid = torch.tensor([(s.eta, s.penalty) for s in settings], device=device).float()
         eta, strength = grid.repeat_interleave(size, 0).T
-        precision = problem.precisions.repeat(len(settings), 1) * strength[:, None]
-        guide = start.replicas(torch.zeros(len(eta), dtype=torch.long), eta, Penalty(precision))
+        precision = problem.designs.precisions.repeat(len(settings), 1) * strength[:, None]
+        guide = start.replicas(torch.arange(len(eta)) % size, eta, Penalty(precision))
         history = problem.training.run(
-            guide, problem.batches, problem.designs.repeat(len(settings), 1)
+            guide, problem.batches, problem.designs.weights.repeat(len(settings), 1)
         )
 
         replicas = torch.arange(len(eta), device=device).view(-1, size)  # (settings, designs)
         for setting, own in zip(settings, replicas, strict=True):
             if setting.eta == 0:
-                fit_survival_afterwards(guide, own, problem.designs, problem.batches)
+                fit_survival_afterwards(guide, own, problem.designs.weights, problem.batches)
         with torch.no_grad():
             scores = [
                 _score_fold(problem, guide.replicas(replicas[:, fold], grid[:, 0]), fold)
                 for fold in range(N_FOLDS)
                 if len(problem.scored[fold])
             ]
-        risks, fits, gains = (
-            torch.cat(part, -1).cpu().numpy() for part in zip(*scores, strict=True)
-        )
-        outcomes = _held_out_outcomes(problem)
+        risks, fits, gains = (torch.cat(part, -1).cpu() for part in zip(*scores, strict=True))
         trials = []
         for row, (setting, own) in enumerate(zip(settings, replicas, strict=True)):
             by_cause = [
-                _concordance(outcomes, cause, risk) for cause, risk in enumerate(risks[:, row], 1)
+                held_out_concordance(problem, risk, cause)
+                for cause, risk in enumerate(risks[:, row], 1)
             ]
             concordances, influences = map(np.stack, zip(*by_cause, strict=True))
             trials.append(
@@ -111,7 +113,7 @@ def run_trials(problem: Problem, settings: list[Setting]) -> list[Trial]:
                     concordances,
                     influences,
                     float(fits[row].sum()),
-                    gains[row] / max(1.0, float(problem.cohort.lengths.mean())),
+                    gains[row].numpy() / max(1.0, float(problem.cohort.lengths.mean())),
                 )
             )
         return trials
@@ -140,22 +142,22 @@ def _word_gains(
     most = max(32, 500_000 // model.layout.n_words)
     read = held_out.reading(range(min(len(held_out), _WORD_SCORED, most)))
     others = training.reading(range(min(len(training), _N_PROTOTYPES, most)))
-    counts = read.dense_counts()
-    own = model.words(sites, weights, read).log_prob(counts) - (model.layout.n_topics - 1)
+    counts, layout = model.observed(read), model.layout
+    own = model.words(sites, weights, read).log_prob(counts) - (layout.n_topics - 1)
     prototypes = (model.words(sites, guide.topic_weights(others), others).probs + 1e-30).log()
-    fits = torch.cat([own.unsqueeze(-2), prototypes @ counts.T], -2)
-    return fits.logsumexp(-2) - math.log(fits.shape[-2]) - counts @ model.layout.background
+    fits = torch.cat([own.unsqueeze(-2), (prototypes - layout.column_shares.log()) @ counts.mT], -2)
+    background = counts @ layout.columns.log_softmax(layout.background)
+    return fits.logsumexp(-2) - math.log(fits.shape[-2]) - background
 
 
-def _held_out_outcomes(problem: Problem) -> Outcomes:
-    folds, rows = problem.folds.cpu().numpy(), problem.scored_rows.cpu().numpy()
-    return by_fold(problem.cohort, folds)[rows[folds[rows].argsort(kind="stable")]]
-
-
-def _concordance(outcomes: Outcomes, cause: int, risk: np.ndarray) -> tuple[float, np.ndarray]:
+def held_out_concordance(
+    problem: Problem, risk: Tensor, cause: int = 1
+) -> tuple[float, np.ndarray]:
+    """Of the risks of `problem.scored`, end to end, with each subject's or cluster's influence."""
+    outcomes = problem.scored_outcomes
     outcomes = replace(outcomes, cause=exchanged(outcomes.cause, cause))
     with np.errstate(invalid="ignore", divide="ignore"):
-        concordance, influence = risk_influence(outcomes, risk)
+        concordance, influence = risk_influence(outcomes, risk.cpu().numpy())
     # Without one comparable pair, nothing speaks for the model or against it.
     if np.isnan(concordance):
         concordance, influence = 0.5, np.zeros(len(risk))

@@ -1,5 +1,6 @@
 """Cutting a cohort into minibatches, each with exact risk sets of its own."""
 
+import copy
 import math
 from collections.abc import Iterator
 from itertools import count
@@ -39,6 +40,12 @@ class Batches:
         enough_events = _FEWEST_EVENTS * len(cohort) // n_events
         size = max(512, min(len(cohort) // 12, 2048), min(enough_events, 8192))
         return cls(cohort, size, n_documents=128)
+
+    def of(self, cohort: Cohort) -> "Batches":
+        """The same partition, of the same subjects with other covariates."""
+        batches = copy.copy(self)
+        batches.cohort, batches._parts = cohort, {}
+        return batches
 
     def __len__(self) -> int:
         return len(self.rows)

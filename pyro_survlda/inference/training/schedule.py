@@ -48,11 +48,12 @@ class Schedule:
     @torch.no_grad()
     def _words_settled(self) -> bool:
         # The recorded word loss varies too much with the documents read, so these are fixed.
-        guide, probe, counts = self._guide, self._probe, self._probe.dense_counts()
+        guide, probe, layout = self._guide, self._probe, self._guide.model.layout
+        counts = guide.model.observed(probe)
         fit = guide.model.words(guide.estimates(), guide.topic_weights(probe), probe).log_prob(
             counts
         )
-        gain = float((fit - counts @ guide.model.layout.background).mean())
+        gain = float((fit - counts @ layout.columns.log_softmax(layout.background)).mean())
         before, self._word_gain = self._word_gain, gain
         return gain - before < _TOLERANCE * max(abs(gain), 1)
 

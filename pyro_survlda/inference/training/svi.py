@@ -83,15 +83,17 @@ def _diverged(step: int) -> DivergenceError:
 def _rates(guide: SurvLDAGuide, batches: Batches) -> dict[Tensor, Tensor | float]:
     layout, cohort = guide.model.layout, batches.cohort
     # A step on every loading moves a log weight by about the rate times the features' total sd.
-    has_words = guide.input.has_words
-    per_feature = 0.1 / (cohort.features.variance @ has_words.float()).clamp(min=1e-6).sqrt()
-    # A feature that serves only the risk needs no more room than its prior gives.
-    room = guide.penalty.precision.rsqrt().clamp(max=1).unsqueeze(-2) if guide.penalty else 1.0
-    per_feature = per_feature * torch.where(has_words, 1.0, room)
+    has_words = guide.input.has_words[:, None]
+    spread = (cohort.features.variance * has_words).sum(-1, keepdim=True).clamp(min=1e-6).sqrt()
+    per_feature = 0.1 * has_words / spread
+    # Over many features those steps add up to noise: 2000 words lose 0.05 of their NMI to it.
+    per_feature *= (20 / has_words.sum(-1, keepdim=True)).sqrt().clamp(max=1)
     # Adam would take full steps on a word that most batches lack, so rare words go slower.
     seen = layout.word_totals * min(1, batches.n_documents / len(cohort))
     per_word = 0.4 * (seen / layout.n_topics).sqrt().clamp(0.1, 1)
 
+    if layout.has_classes:  # they need only a polish; at full rates planted classes blur
+        per_feature, per_word = per_feature / 2, per_word / 4
     rates = guide.learning_rates(per_feature, per_word)
     return {value: rates[name] for name, value in guide.learned.items()}
 

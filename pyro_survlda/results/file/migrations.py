@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 
 Content = dict[str, Any]
 
@@ -17,8 +18,17 @@ def _from_version_1(content: Content) -> None:
     for key in "typical_weights", "within_covariance":
         result["figures"][key] = np.full((n_topics, n_topics), np.nan)
     result["figures"]["share_all"] = np.full(n_words, np.nan)
+    result["inputs"]["words"]["is_bag"] = True
+    if content["parameters"].get("words") == "table":
+        content["parameters"]["words"] = "bag"
+    guide["layout"] |= {"word_columns": None, "word_is_range": None}
+    guide["word_weights"] = result["direct"] = None
+    guide["layout"]["has_classes"] = content["parameters"]["direct"] = False
+    result |= {"topic_survival": result["survival"], "topic_share": 1.0}
+    result["cv_error"] = result["cv_results"].query("chosen")["concordance_se"].item()
+    result["stability"]["overlap"] = torch.ones_like(result["stability"]["similarity"])
     guide["input"] = guide.pop("reader")
-    guide["input"]["has_words"] = guide["input"].pop("worded")
+    guide["input"]["has_words"] = guide["input"].pop("worded")[None]
     guide["layout"]["follow_up_ends"] = None
     result["competing"], result["inputs"]["censored_values"] = [], []
     spec = result["inputs"]["spec"]

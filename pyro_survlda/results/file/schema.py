@@ -15,6 +15,7 @@ from pyro_survlda.components import COMPONENTS, component, name_of
 from pyro_survlda.errors import InputError
 from pyro_survlda.guides import ModuleAmortizer, Penalty, SurvLDAGuide
 from pyro_survlda.guides.guide import GuideInput
+from pyro_survlda.inference.direct import DirectTerm
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.stability import Stability
@@ -48,12 +49,13 @@ class _Section:
 
 _RESULT = _Section(
     Result,
-    "names eta penalty seed n_subjects n_events cv_concordance mean_risk times "
-    "baseline spread_baseline cv_results history time_unit landmark extras",
+    "names eta penalty seed n_subjects n_events cv_concordance cv_error topic_share "
+    "mean_risk times baseline spread_baseline cv_results history time_unit landmark extras",
 )
 _RECORDS = {
     "survival": _Section(Refit, "sites reach:scales"),
-    "stability": _Section(Stability, "similarity word_ranks"),
+    "topic_survival": _Section(Refit, "sites reach:scales"),
+    "stability": _Section(Stability, "similarity overlap word_ranks"),
     "figures": _Section(
         TopicFigures,
         "coef coef_spread mean_weight sd_weight n_dominant typical_weights "
@@ -64,6 +66,7 @@ _CAUSE = _Section(CauseFigures, "coef coef_spread mean_risk n_events")
 _LAYOUT = _Section(
     Layout,
     "n_topics word_totals time_grid shortest_time alpha seeds follow_up_ends "
+    "word_columns word_is_range has_classes "
     "n_strata n_causes n_adjusters n_prevalence n_content",
 )
 _GUIDE_INPUT = _Section(GuideInput, "centre typical_length has_words basis order")
@@ -82,10 +85,12 @@ def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any
     state = _RESULT.write(result)
     state |= {key: section.write(getattr(result, key)) for key, section in _RECORDS.items()}
     state["competing"] = [_CAUSE.write(cause) for cause in result.competing]
+    state["direct"] = result.direct and result.direct.parameters
     state["inputs"] = result.inputs.state()
     state["guide"] = {
         "layout": _LAYOUT.write(model.layout),
         "input": _GUIDE_INPUT.write(guide.input),
+        "word_weights": model.word_weights,
         "values": guide.values(),
         "precision": guide.penalty and guide.penalty.precision,
     }
@@ -115,7 +120,7 @@ def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dic
     layout = _LAYOUT.read(saved["layout"])
     survival = for_causes(parts["survival"], layout.n_causes)
     guide = SurvLDAGuide(
-        SurvLDAModel(layout, parts["topics"], survival, state["eta"]),
+        SurvLDAModel(layout, parts["topics"], survival, state["eta"], saved["word_weights"]),
         _GUIDE_INPUT.read(saved["input"], amortizer=parts["guide"]),
         saved["values"],
         Penalty(saved["precision"]),
@@ -125,6 +130,7 @@ def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dic
     result = _RESULT.read(
         state,
         guide=guide,
+        direct=state["direct"] and DirectTerm(state["direct"], guide.input.centre),
         competing=[_CAUSE.read(cause) for cause in state["competing"]],
         inputs=Inputs.from_state(state["inputs"]),
         history=state["history"].rename_axis("step"),

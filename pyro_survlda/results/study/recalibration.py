@@ -31,8 +31,8 @@ def _with_new_baseline(result: Result) -> Result:
     return replace(
         result,
         guide=guide,
-        baseline=survival.baseline(result.sites, weights, record.cohort),
-        spread_baseline=survival.baseline(result.survival.sites, weights, record.cohort),
+        baseline=survival.baseline(result.sites, weights, record.predicting),
+        spread_baseline=survival.baseline(result.survival.sites, weights, record.predicting),
         times=np.unique(result.times.clip(max=ends.max())),
     )
 
@@ -48,7 +48,9 @@ def _with_shifted_risk(result: Result) -> Result:
 
     def loss(shift: float, cause: int) -> float:
         estimate = shifted({name: value[:1] for name, value in sites.items()}, cause, shift)
-        return -float(model.survival.log_likelihood(estimate, weights, record.cohort, model.layout))
+        return -float(
+            model.survival.log_likelihood(estimate, weights, record.predicting, model.layout)
+        )
 
     for cause in range(1 + len(result.competing)):
         best = minimize_scalar(loss, bounds=(-_LARGEST_SHIFT, _LARGEST_SHIFT), args=(cause,))

@@ -20,14 +20,18 @@ def new_record(
     result: Result, subjects: Subjects, outcomes: TableOutcomes, X: Any
 ) -> TrainingRecord:
     """Of what `Inputs.read_with_outcomes` made of `X`, as one fold that the model has not seen."""
+    cohort = subjects.cohort(outcomes)
     return TrainingRecord(
         index=subjects.index,
         rows=outcomes.rows,
-        cohort=subjects.cohort(outcomes),
+        cohort=cohort,
         folds=np.zeros(len(subjects), int),
-        weights=np.concatenate([weights[0].numpy() for *_, weights in result.chunks(subjects)]),
+        weights=np.concatenate(
+            [weights[0].numpy() for *_, weights in result.chunks(subjects, for_risk=False)]
+        ),
         risks=np.stack([predictions.risks_of(one, subjects) for one in each_cause(result)]),
         scored=np.arange(len(subjects)),
+        direct=None if result.direct is None else result.direct.scores(cohort)[0],
         characteristics=read_characteristics(result.inputs, subjects, X, outcomes.rows),
     )
 

@@ -53,7 +53,7 @@ def test_na_is_a_level_among_codes_in_any_batch(encode, words_of, tmp_path, othe
 
 def test_na_stays_a_gap_in_a_batch_that_looks_like_codes(encode, words_of, tmp_path):
     frame, _ = as_frame_and_file(["NA", "CR", "partial"], tmp_path)
-    assert "x missing" in words_of(encode(frame), frame[:2])[0]
+    assert "x missing" in words_of(encode(frame, words="bag"), frame[:2])[0]
 
 
 @pytest.mark.parametrize("spelling", ["%d %B %Y", "%a, %b %d, %Y", "%d%b%Y:00:00:00", "%Y-%m"])

@@ -37,9 +37,9 @@ def test_words_are_readable_and_in_natural_order(patients, encode, words_of):
     encoder = encode(patients, bins={"sodium": [135, 145]})
     assert words(encoder, "sodium") == ["sodium < 135", "135 ≤ sodium < 145", "sodium ≥ 145"]
     assert words(encoder, "stage") == ["stage = stage 1", "stage = stage 2", "stage = stage 10"]
-    assert words(encoder, "TP53") == ["TP53 = 1"]
+    assert words(encoder, "TP53") == ["TP53 = 0", "TP53 = 1"]
     assert encoder.columns["use"].tolist() == [*["numeric"] * 2, *["categorical"] * 2, "flag"]
-    assert encoder.columns["n_words"].tolist() == [5, 3, 2, 3, 1]
+    assert encoder.columns["n_words"].tolist() == [5, 3, 2, 3, 2]
     [row] = words_of(encoder, patients[:1].assign(sodium=135, sex="male"))
     assert {"135 ≤ sodium < 145", "sex = male"} <= set(row)
     shares = encoder.read(patients).counts().toarray()[:, :5].mean(0)
@@ -73,10 +73,10 @@ def test_tied_and_few_valued_numbers(rng, encode):
     assert len(np.unique(features(encoder, X, "dose").sum(1))) > 0.9 * np.sum(dose > 0)
 
 
-def test_flags_stay_sparse(rng, encode, words_of):
+def test_flags_stay_sparse_in_a_bag(rng, encode, words_of):
     rare, common = rng.random(200) < 0.1, rng.random(200) < 0.9
     X = pd.DataFrame({"a": rare, "b": np.where(common, "Yes ", "NO")})
-    encoder = encode(X)
+    encoder = encode(X, words="bag")
     assert encoder.vocabulary["word"].tolist() == ["a = true", "b = no", "b = yes"]
     np.testing.assert_array_equal(encoder.read(X).features()[0], np.c_[rare, common])
     with pytest.warns(UserWarning, match="(?s)'b' has 1 rows.*'maybe'.*'a' has 1 rows"):
@@ -103,10 +103,11 @@ def test_every_dtype_gives_the_same_fit(patients, encode, arrays, convert):
     np.testing.assert_array_equal(arrays(plain, patients), arrays(plain, convert(patients)))
 
 
-def test_missing_takes_the_mean_and_is_a_word_where_common(patients, encode):
+def test_missing_takes_the_mean_and_is_a_word_in_a_bag(patients, encode):
     patients.loc[::4, ["age", "stage"]] = np.nan
     patients.loc["p1", "sodium"] = np.nan
-    encoder = encode(patients)
+    assert not encode(patients).vocabulary["word"].str.endswith("missing").any()
+    encoder = encode(patients, words="bag")
     assert "sodium missing" not in words(encoder, "sodium")
     for column in ("age", "stage"):
         assert words(encoder, column)[-1] == f"{column} missing"
@@ -239,7 +240,7 @@ def test_an_unseen_level_gets_no_word(patients, encode, words_of):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"words": "bag"}, "'table' or 'counts'"),
+        ({"words": "bags"}, "'bag' or 'counts'"),
         ({"exclude": "agee"}, "exclude.*Did you mean 'age'"),
         ({"features": "age", "exclude": "age"}, "both features and exclude"),
         ({"bins": {"age": [50]}, "categorical": "age"}, "both bins and categorical"),

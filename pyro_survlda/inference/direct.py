@@ -1,0 +1,114 @@
+"""The direct term: a penalised score for the risk that no topic carries, such as age.
+
+It is fitted beside the finished topics, so that they keep all the risk that they can carry. The
+survival model then takes its out-of-fold values as one more adjusting term.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pyro_survlda.guides import KernelAmortizer, LinearAmortizer, SurvLDAGuide
+from pyro_survlda.guides.amortizers import Parameters
+from pyro_survlda.guides.centring import CentredFeatures
+from pyro_survlda.guides.kernel import whitened_bumps
+from pyro_survlda.guides.rough_topics import sample_of
+from pyro_survlda.inference.cross_validated_cox import fit_folds
+from pyro_survlda.inference.problem import Problem
+from pyro_survlda.tensors import Cohort, Features
+
+# The variances of the features' effects and of the Gaussian process, as multiples of the learned
+# prior's. The first is no direct term, and the second is the best single choice on seven tables.
+_PRIORS = ((0, 0), (1, 1), (0.3, 0.3), (3, 3), (1, 8), (12, 0))
+_CLEARLY_BETTER = 2.0  # held-out nats; a smaller lead is often luck
+_TOPIC_VARIANCE = 1.0  # from 0.1 to 4, concordance moves by under 0.001
+
+
+@dataclass(frozen=True)
+class DirectTerm:
+    """A score for each cause that needs one. `parameters` are an amortizer's, of one replica."""
+
+    parameters: Parameters
+    centre: Tensor
+
+    def scores(self, cohort: Cohort) -> Tensor:
+        """(replicas, subjects, scores)"""
+        amortizer = KernelAmortizer() if "heights" in self.parameters else LinearAmortizer()
+        return amortizer(self.parameters, CentredFeatures(cohort, self.centre))[0]
+
+    def cpu(self) -> "DirectTerm":
+        return DirectTerm({k: v.cpu() for k, v in self.parameters.items()}, self.centre.cpu())
+
+
+class DirectFit(NamedTuple):
+    """`scores` is (subjects, scores), and `risks` is by cause from 0; both are out of fold."""
+
+    term: DirectTerm
+    scores: Tensor
+    risks: dict[int, Tensor]
+
+
+@dataclass(frozen=True)
+class _ByDesign:
+    """(designs, subjects, topics) weights, as terms of replicas that cycle through the designs."""
+
+    weights: Tensor
+
+    @property
+    def variance(self) -> Tensor:
+        return self.weights[-1].var(0, correction=0)
+
+    def project(self, loadings: Tensor) -> Tensor:
+        return self._by_design(loadings, self.weights.mT)
+
+    def total(self, weights: Tensor) -> Tensor:
+        return self._by_design(weights, self.weights)
+
+    def _by_design(self, rows: Tensor, matrices: Tensor) -> Tensor:
+        rows = rows.unflatten(0, (-1, len(matrices))).transpose(0, 1)
+        return (rows @ matrices).transpose(0, 1).flatten(0, 1)
+
+
+@torch.no_grad()
+def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
+    """None where the topics alone predict as well. `guide` has a replica per design."""
+    cohort, designs, centre = problem.cohort, problem.designs, guide.input.centre
+    features = CentredFeatures(cohort, centre)
+    basis = KernelAmortizer().basis(CentredFeatures(sample_of(cohort), centre))
+    bumps, weights = Features(whitened_bumps(basis, features).T), guide.topic_weights(cohort)
+    # The penalty halves its precisions for the guide's sake.
+    variances, (linear, smooth) = 0.5 / designs.precisions, centre.new_tensor(_PRIORS).T
+    priors = [
+        linear[:, None, None] * variances,
+        (smooth[:, None] * (variances @ features.variance))[..., None].expand(-1, -1, bumps.width),
+        weights.new_full((len(_PRIORS), 1, weights.shape[-1]), _TOPIC_VARIANCE),
+    ]
+    risks, chosen = {}, []
+    for cause in range(guide.model.layout.n_causes):
+        seen = cohort.of_cause(cause + 1)
+        found = fit_folds(seen, designs.folds, [features, bumps, _ByDesign(weights)], priors)
+        merit = found.fits.sum(1)
+        merit[:2] += merit.new_tensor([2, 1]) * _CLEARLY_BETTER
+        if best := int(merit.argmax()):
+            risks[cause] = found.risks[best]
+            chosen.append([part[best] for part in found.coefficients[:2]])
+    if not chosen:
+        return None
+
+    loadings, heights = (torch.stack(parts, 1) for parts in zip(*chosen, strict=True))
+    learned = {"loadings": loadings, "offset": loadings.new_zeros(loadings.shape[:2])}
+    learned, basis = (learned | {"heights": heights}, basis) if heights.any() else (learned, {})
+    by_design = DirectTerm(learned | basis, centre).scores(cohort)
+    scores = by_design.take_along_dim(designs.folds[None, :, None], 0)[0]
+    final = {name: value[-1:].clone() for name, value in learned.items()}
+    return DirectFit(DirectTerm(final | basis, centre), scores, risks)
+
+
+def with_scores(cohort: Cohort, scores: Tensor | None) -> Cohort:
+    """The cohort with (subjects, scores) of the direct term as its last adjusting terms."""
+    if scores is None:
+        return cohort
+    parts = [scores] if cohort.adjusters is None else [cohort.adjusters, scores]
+    return replace(cohort, adjusters=torch.cat(parts, 1))
