@@ -58,14 +58,13 @@ class AcceleratedFailureTime(SurvivalModel):
             "log_scale": sample_normal("log_scale", zeros, 2.0),
         }
 
-    def log_likelihood(
+    def pointwise_log_likelihood(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
     ) -> Tensor:
         outcomes = cohort.outcomes
         time = outcomes.time.masked_fill(outcomes.time == 0, layout.shortest_time)
         location, scale = self._location_and_scale(sites, weights, cohort, layout)
-        rows = self.log_likelihood_rows(location, scale, time, outcomes.event, outcomes.entry)
-        return (rows * cohort.subject_weights).sum(-1).to(weights.dtype)
+        return self.log_likelihood_rows(location, scale, time, outcomes.event, outcomes.entry)
 
     def cumulative_hazard(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout, times: Tensor

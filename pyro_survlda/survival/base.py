@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pyro_survlda.distributions import sample_normal
+from pyro_survlda.errors import InputError
 from pyro_survlda.risk.outcomes import SAME_TIME
 from pyro_survlda.tensors import Cohort, Layout, Sites
 
@@ -16,8 +17,9 @@ BETA_SCALE = 5.0
 
 
 class SurvivalModel(ABC):
-    """The base of all survival models. Subclasses give `log_likelihood` and `cumulative_hazard`.
+    """The base of all survival models.
 
+    Subclasses give `cumulative_hazard`, and `pointwise_log_likelihood` or `log_likelihood`.
     A survival model holds no learned state. It declares its global sites with priors in `sample`,
     and the guide gives each one a parameter per replica. Topic `weights` are always
     (..., replicas, subjects, topics).
@@ -68,11 +70,22 @@ class SurvivalModel(ABC):
             return 0.0
         return (sites["adjustment"] @ cohort.adjusters.T.to(sites["adjustment"])).squeeze(-2)
 
-    @abstractmethod
+    def pointwise_log_likelihood(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
+    ) -> Tensor | None:
+        """(..., replicas, subjects), before case weights; None where subjects are tied together."""
+        return None
+
     def log_likelihood(
         self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
     ) -> Tensor:
         """(..., replicas): the sum over subjects, each counted `cohort.subject_weights` times."""
+        rows = self.pointwise_log_likelihood(sites, weights, cohort, layout)
+        if rows is None:
+            raise InputError(
+                f"{type(self).__name__} needs a pointwise_log_likelihood or a log_likelihood."
+            )
+        return (rows * cohort.subject_weights).sum(-1).to(weights.dtype)
 
     def baseline(self, sites: Sites, weights: Tensor, cohort: Cohort) -> Sites:
         """Whatever the curves need besides the sites, estimated from the training cohort."""

@@ -60,6 +60,17 @@ class CauseSpecific(SurvivalModel):
         ]
         return torch.stack(fits).sum(0)
 
+    def pointwise_log_likelihood(
+        self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout
+    ) -> Tensor | None:
+        causes = [
+            rows
+            for own, seen in self._each(sites, cohort)
+            if (rows := self.single.pointwise_log_likelihood(own, weights, seen, layout))
+            is not None
+        ]
+        return torch.stack(causes).sum(0) if causes else None
+
     def topic_scores(self, sites: Sites, weights: Tensor) -> Tensor:
         return torch.cat([self.single.topic_scores(own, weights) for own in self.by_cause(sites)])
 
