@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import StratifiedShuffleSplit
 
 Kind = Literal["table", "counts", "text"]
@@ -56,6 +57,16 @@ def load(name: str) -> Dataset:
     if not path.is_file():
         raise ValueError(f"{path} is absent; set SURVLDA_DATA to the folder of public cohorts.")
     return read(path, KINDS[name], name)
+
+
+def word_counts(train: pd.DataFrame, test: pd.DataFrame) -> list[pd.DataFrame]:
+    """Both frames' `text`, as counts of the 2000 commonest training words."""
+    vectorizer = CountVectorizer(max_features=2000, stop_words="english").fit(train["text"])
+    words = vectorizer.get_feature_names_out()
+    return [
+        pd.DataFrame(vectorizer.transform(frame["text"]).toarray(), frame.index, words)
+        for frame in (train, test)
+    ]
 
 
 def read(path: Path, kind: Kind, name: str) -> Dataset:

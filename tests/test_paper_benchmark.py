@@ -11,7 +11,7 @@ from experiments import data, jobs
 from experiments.paper import tables, topic_measures
 from experiments.paper.__main__ import main
 from experiments.paper.methods import BASELINES, PAIRINGS
-from experiments.paper.plan import plan
+from experiments.paper.plan import collect, plan, recorded_baselines
 from experiments.paper.report import write_report
 from experiments.paper.task import Topics
 from experiments.paper.trial import run_trial
@@ -50,6 +50,19 @@ def test_only_our_trials_depend_on_the_package_source(monkeypatch):
     assert kept == set(BASELINES)
     assert len({trial.job.name for trial in before}) == len(before)
     assert len(PAIRINGS) + 1 == 30
+
+
+def test_a_recorded_baseline_stands_until_it_is_run_again(tmp_path):
+    rows = [("ridge", 0), ("ridge", 1), ("ridge", "paper"), ("default", 0)]
+    old = pd.DataFrame(rows, columns=["method", "split"]).assign(
+        data="planted", seed=0, harrell=0.1
+    )
+    old.to_csv(tmp_path / "trials.csv", index=False)
+    trials = plan([planted()], 2)
+    jobs.run([t.job for t in trials if (t.method, t.split) == ("ridge", 1)], cache_dir=tmp_path)
+    kept, new = collect(trials, tmp_path, recorded_baselines(tmp_path / "trials.csv")).itertuples()
+    assert (kept.method, kept.split, kept.harrell) == ("ridge", 0, 0.1)
+    assert new.split == 1 and new.harrell > 0.65
 
 
 def test_splits_are_scikit_learns():

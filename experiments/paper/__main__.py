@@ -1,7 +1,7 @@
 """Run the benchmark, then write tables and figures from every cached result.
 
-An interrupted run resumes. SurvLDA's trials run again when the package's source changes; to run
-a baseline again, delete its files from the cache.
+An interrupted run resumes. SurvLDA's trials run again when the package's source changes. A
+baseline keeps its rows in the committed trials.csv, unless it is named in --methods.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from typing import get_args
 
 from experiments import data, jobs
 from experiments.paper.methods import GROUPS, METHODS
-from experiments.paper.plan import collect, plan
+from experiments.paper.plan import collect, plan, recorded_baselines
 from experiments.paper.registry import REGISTRY, simulate_registry
 from experiments.paper.report import write_heatmap, write_report
 
@@ -76,14 +76,16 @@ def main(arguments: list[str] | None = None) -> int:
     cohorts = options.data or [dataset.name for dataset in datasets]
 
     everything = plan(datasets, max(options.splits, data.N_SPLITS))
+    recorded = recorded_baselines(data.RESULTS_DIR / "paper" / "trials.csv")
     trials = [
         trial
         for trial in plan(datasets, options.splits)
         if trial.method in methods and trial.data in cohorts and not options.cached
+        if options.methods or trial.key not in recorded
     ]
     failed = jobs.run([trial.job for trial in trials], options.jobs, options.cache)
 
-    results = collect(everything, options.cache)
+    results = collect(everything, options.cache, recorded)
     if results.empty:
         print("No trial has finished, so there are no tables.", file=sys.stderr)
         return 1

@@ -1,4 +1,4 @@
-"""The baselines from scikit-survival and scikit-learn, each tuned on its training rows."""
+"""The baselines from scikit-survival, scikit-learn and XGBoost, each tuned on its training rows."""
 
 from typing import Any
 
@@ -13,8 +13,9 @@ from sksurv.ensemble import RandomSurvivalForest
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 from sksurv.util import Surv
 
+from experiments.boosting import log_hazard, tuned_xgboost
 from experiments.paper.curves import TimeBins, cox_curves
-from experiments.paper.features import Words, matrices
+from experiments.paper.features import Words, for_trees, matrices
 from experiments.paper.task import Prediction, Task, Topics
 from pyro_survlda.metrics import harrell_concordance
 
@@ -60,6 +61,13 @@ def forest(task: Task) -> Prediction:
     survival = best.predict_survival_function(test, return_array=True)
     survival = survival[:, np.searchsorted(best.unique_times_, bins.ends)]
     return Prediction(best.predict(test), bins.curves(survival, task.times), chosen)
+
+
+def boosted_cox(task: Task) -> Prediction:
+    """XGBoost; its depth and rounds by 5-fold cross-validation."""
+    train, test = for_trees(task)
+    model, chosen = tuned_xgboost(train, task.time, task.event, task.seed)
+    return _cox_prediction(task, log_hazard(model, train), log_hazard(model, test), chosen)
 
 
 def knn_kaplan_meier(task: Task) -> Prediction:

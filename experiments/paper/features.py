@@ -1,5 +1,7 @@
 """The baselines' inputs, learned from training rows only."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
@@ -37,6 +39,22 @@ def matrices(task: Task, splines: bool = False) -> tuple[np.ndarray, np.ndarray]
     else:
         encoder = _table_encoder(train, splines)
     return encoder.fit_transform(train), encoder.transform(task.test)
+
+
+def for_trees(task: Task) -> tuple[Any, Any]:
+    """Training and test features as they are, with labels as indicators and text as counts."""
+    train = task.train.frame.drop(columns=OUTCOME)
+    if task.train.kind == "text":
+        words = Words(task.train)
+        return words.count(train), words.count(task.test)
+    return indicators(train, task.test)
+
+
+def indicators(train: pd.DataFrame, test: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers with their gaps, and a column for each training level of a label."""
+    known = pd.get_dummies(train)
+    new = pd.get_dummies(test).reindex(columns=known.columns, fill_value=0)
+    return known.to_numpy(float), new.to_numpy(float)
 
 
 def _table_encoder(train: pd.DataFrame, splines: bool) -> ColumnTransformer:

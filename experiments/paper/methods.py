@@ -53,13 +53,16 @@ BASELINES = {
     "knn": Method("kNN Kaplan-Meier", classical.knn_kaplan_meier, max_rows=ROW_CAP),
     "deepsurv": Method("DeepSurv", networks.deepsurv),
     "forest": Method("Survival forest", classical.forest, max_rows=ROW_CAP),
+    "xgboost": Method("XGBoost", classical.boosted_cox, max_rows=ROW_CAP),
     "deephit": Method("DeepHit", networks.deephit),
     "lda_then_cox": Method("LDA, then Cox", classical.lda_then_cox, True, ROW_CAP),
 }
-OURS = {
-    "default": Method("SurvLDA", _survlda, True),
+VARIANTS = {
     "fewest": Method("SurvLDA, published rule", partial(_survlda, selection="fewest"), True),
+    "kernel": Method("SurvLDA, kernel guide", partial(_survlda, guide="kernel"), True),
+    "topics_alone": Method("SurvLDA, topics alone", partial(_survlda, direct=False), True),
 }
+OURS = {"default": Method("SurvLDA", _survlda, True), **VARIANTS}
 # The first pairing is the default, which is not run twice.
 PAIRINGS = {
     f"{topics}+{survival}": Method(

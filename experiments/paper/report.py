@@ -5,10 +5,12 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from experiments import boosting
 from experiments.data import Dataset
 from experiments.markdown import markdown
 from experiments.paper import tables
 from experiments.paper.methods import BASELINES, OURS, ROW_CAP, fit_survlda
+from experiments.paper.plan import DESIGN
 from experiments.paper.registry import REGISTRY
 from experiments.paper.trial import BOOTSTRAP_DRAWS
 from pyro_survlda.atomic import atomic_path
@@ -20,7 +22,8 @@ _MEASURES = {
     "seconds": "CPU seconds",
 }
 _NOTES = {
-    "harrell": "Means over 80/20 splits stratified on the event. `mean` covers the real cohorts.",
+    "harrell": "Means over 80/20 splits stratified on the event. `tables` covers the seven real "
+    "tables, and `mean` all real cohorts.",
     "antolini": "Tied predictions score 0.",
     "integrated_brier": "From the 10% to the 90% point of test follow-up. Lower is better.",
     "seconds": "One thread: features, tuning, the final fit and prediction.",
@@ -76,7 +79,8 @@ def write_report(results: pd.DataFrame, folder: Path) -> None:
     parts += _section(
         "Topic and survival pairings",
         "Means over the tables. `difference` (in Harrell's concordance) and `time_ratio` are "
-        "against the default, `lda+cox`, on the same splits.",
+        "against the default, `lda+cox`, on the same splits. Compare rows by those, since "
+        "they have different numbers of `splits`.",
         pairings,
     )
     _write(folder / "README.md", "\n\n".join(parts) + "\n")
@@ -89,7 +93,7 @@ def write_heatmap(dataset: Dataset, folder: Path) -> None:
 
 
 def _preamble(results: pd.DataFrame) -> str:
-    lines = ["Written by `python -m experiments.paper`; `trials.csv` has every fit."]
+    lines = ["Written by `python -m experiments.paper`; `trials.csv` has every fit.", DESIGN]
     lines += [note for name, note in _STAND_INS.items() if name in set(results["data"])]
     capped = {name: method.label for name, method in BASELINES.items() if method.max_rows}
     if (results["method"].isin(capped) & (results["training_rows"] == ROW_CAP)).any():
@@ -97,6 +101,8 @@ def _preamble(results: pd.DataFrame) -> str:
         lines.append(f"These train on a sample of at most {ROW_CAP:,} rows: {names}.")
     if "tcga_reports" in set(results["data"]):
         lines.append("On text the forest is too slow to tune, and has leaves of 15.")
+    if "xgboost" in set(results["method"]):
+        lines.append(boosting.DESCRIPTION)
     if outdated := (~results["current"]).sum():
         lines.append(f"{outdated} of {len(results)} fits predate the present source or data.")
     return "\n".join(lines)

@@ -1,15 +1,14 @@
 """Summaries of the trials. Each takes the frame of `plan.collect`."""
 
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from experiments.data import TABLES
 from experiments.paper.methods import METHODS, PAIRINGS
 from experiments.paper.registry import REGISTRY
-from experiments.paper.topic_measures import agreement
 from experiments.paper.trial import PAPER_SPLIT
 
 ACCURACY = ["harrell", "antolini", "integrated_brier"]
@@ -33,21 +32,21 @@ def support(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def means(results: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """Methods x cohorts, averaged over splits. `mean` covers the real cohorts, all or none."""
+    """Methods x cohorts, averaged over splits. A group's mean needs every split of every cohort."""
     trials = _labelled(_main(results))
     table = trials.pivot_table(measure, "method", "data", sort=False)
-    real = trials[trials["data"] != REGISTRY]
-    if real["data"].nunique() > 1:
-        by_split = real.pivot_table(measure, "method", ["data", "split"], sort=False)
-        table["mean"] = by_split.T.groupby("data").mean().mean()[by_split.notna().all(axis=1)]
+    for group, cohorts in _groups(table.columns).items():
+        own = trials[trials["data"].isin(cohorts)]
+        by_split = own.pivot_table(measure, "method", ["data", "split"], sort=False)
+        table[group] = by_split.T.groupby("data").mean().mean()[by_split.notna().all(axis=1)]
     return table
 
 
 def differences(results: pd.DataFrame) -> pd.DataFrame:
     """The default minus each other method on the same splits, with a 95% interval.
 
-    Splits share rows, so their variance is corrected as in Nadeau and Bengio (2003). The `mean`
-    of the real cohorts treats those as independent.
+    Splits share rows, so their variance is corrected as in Nadeau and Bengio (2003). The mean
+    of a group of cohorts treats those as independent.
     """
     paired = _beside_default(_main(results))
     paired = paired[paired["method"] != "default"]
@@ -58,13 +57,13 @@ def differences(results: pd.DataFrame) -> pd.DataFrame:
             gaps = trials.groupby("data", sort=False)["gap"].agg(["mean", "var", "size"])
             gaps["var"] *= 1 / gaps["size"] + _TEST_TO_TRAIN
             gaps["freedom"] = gaps["size"] - 1.0
-            real = gaps.drop(index=REGISTRY, errors="ignore")
-            if len(real) > 1:
+            for group, cohorts in _groups(gaps.index).items():
+                real = gaps.loc[cohorts]
                 variance = real["var"].sum(skipna=False)
-                gaps.loc["mean", ["mean", "var"]] = real["mean"].mean(), variance / len(real) ** 2
+                gaps.loc[group, ["mean", "var"]] = real["mean"].mean(), variance / len(real) ** 2
                 with np.errstate(invalid="ignore"):  # Welch's degrees of freedom
                     freedom = variance**2 / (real["var"] ** 2 / real["freedom"]).sum()
-                gaps.loc["mean", "freedom"] = freedom
+                gaps.loc[group, "freedom"] = freedom
             margin = stats.t.ppf(0.975, gaps["freedom"]) * np.sqrt(gaps["var"])
             rows += [
                 (measure, name, data, gap, gap - margin[data], gap + margin[data])
@@ -77,15 +76,10 @@ def differences(results: pd.DataFrame) -> pd.DataFrame:
 def topics(results: pd.DataFrame) -> pd.DataFrame:
     """The topic models' size, coherence, word gain and agreement between seeds."""
     trials = results[~results["method"].isin(PAIRINGS) & (results["split"] != PAPER_SPLIT)]
-    measures = ["n_topics", "coherence", "word_gain"]
-    trials = trials.reindex(columns=["data", "method", "split", "seed", "top_words", *measures])
-    rows = []
-    for (data, name), runs in trials.dropna(subset="top_words").groupby(["data", "method"]):
-        seeds = runs.loc[runs["split"] == 0, "top_words"]
-        agreements = [agreement(*pair) for pair in combinations(seeds, 2)]
-        averages = runs.loc[runs["seed"] == 0, measures].mean()
-        rows.append((data, name, *averages, np.mean(agreements) if agreements else np.nan))
-    return _labelled(pd.DataFrame(rows, columns=["data", "method", *measures, "stability"]))
+    measures = ["n_topics", "coherence", "word_gain", "stability"]
+    trials = trials[trials["seed"] == 0].reindex(columns=["data", "method", *measures])
+    found = trials.dropna(subset="coherence").groupby(["data", "method"]).mean()
+    return _labelled(found.reset_index())
 
 
 def pairings(results: pd.DataFrame) -> pd.DataFrame:
@@ -107,7 +101,15 @@ def pairings(results: pd.DataFrame) -> pd.DataFrame:
         worst_difference=grouped["difference"].min(),
         worst_time_ratio=grouped["time_ratio"].max(),
         cohorts=grouped.size(),
+        splits=trials.groupby("method")["split"].nunique(),
     )
+
+
+def _groups(cohorts: pd.Index) -> dict[str, pd.Index]:
+    """The sets of cohorts that get a mean: the real tables, and all real cohorts."""
+    tables, real = cohorts.intersection(TABLES), cohorts.drop(REGISTRY, errors="ignore")
+    groups = {"tables": tables} if len(tables) < len(real) else {}
+    return {name: group for name, group in (groups | {"mean": real}).items() if len(group) > 1}
 
 
 def _main(results: pd.DataFrame) -> pd.DataFrame:

@@ -1,15 +1,13 @@
-"""Long documents, crowds of irrelevant columns, and real cohorts of mutations."""
+"""Long documents, crowds of irrelevant columns, and a published risk score."""
 
 import numpy as np
 import pandas as pd
-import torch
 from lifelines.datasets import load_gbsg2
 from sklearn.decomposition import LatentDirichletAllocation
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
 
-from experiments.data import DATA_DIR, OUTCOME, Dataset, load
+from experiments.data import DATA_DIR, OUTCOME, Dataset, load, word_counts
+from experiments.implied_weights import concordances
 from experiments.paper.task import Topics
 from experiments.paper.topic_measures import word_gain
 from pyro_survlda import SurvLDA
@@ -20,47 +18,22 @@ _NOISE = "irrelevant_"
 
 def long_documents(data: str, split: int) -> list[dict]:
     train, test = load(data).split(split)
-    counts, new = (frame.drop(columns=OUTCOME) for frame in (train, test))
-    if "text" in counts:
-        vectorizer = CountVectorizer(max_features=2000, stop_words="english").fit(counts["text"])
-        words = vectorizer.get_feature_names_out()
-        counts, new = (
-            pd.DataFrame(vectorizer.transform(frame["text"]).toarray(), frame.index, words)
-            for frame in (counts, new)
-        )
+    features = [frame.drop(columns=OUTCOME) for frame in (train, test)]
+    counts, new = word_counts(train, test) if "text" in train else features
     model = SurvLDA(10, words="counts").fit(counts, train[OUTCOME])
     lda = LatentDirichletAllocation(10, max_iter=20, random_state=0).fit(counts)
     lda_words = pd.DataFrame(normalize(lda.components_, "l1"), columns=counts.columns)
     ours = Topics(model.topic_words_, list, lambda rows: model.predict_words(rows).to_numpy())
     theirs = Topics(lda_words, list, lambda rows: lda.transform(rows) @ lda_words.to_numpy())
 
-    summary, logs = model.summary(), np.log(model.topic_words_.to_numpy())
-    outcome, coef = test[OUTCOME].T.to_numpy(), summary["coef"].to_numpy()
-    by_sum = normalize(new, "l1") @ (coef * summary["mean_weight"].to_numpy() @ logs)
-    by_inference = _likeliest_weights(new.to_numpy(), logs) @ coef
     return [
         {
-            "concordance": model.score(new, test[OUTCOME]),
             "word gain": word_gain(ours, counts, new),
             "LDA's word gain": word_gain(theirs, counts, new),
-            "riskiest topic's mean weight": summary["mean_weight"].iloc[-1],
-            "no guide, likeliest weights": harrell_concordance(*outcome, by_inference),
-            "no guide, sum of words": harrell_concordance(*outcome, by_sum),
+            "riskiest topic's mean weight": model.summary()["mean_weight"].iloc[-1],
+            **concordances(model, new, test),
         }
     ]
-
-
-def _likeliest_weights(counts: np.ndarray, topic_logits: np.ndarray) -> np.ndarray:
-    """Each document's most probable weights given the topics, under a standard normal prior."""
-    words, logits = torch.tensor(counts).float(), torch.tensor(topic_logits).float()
-    free = torch.zeros(len(words), len(logits), requires_grad=True)
-    adam = torch.optim.Adam([free], lr=0.1)
-    for _ in range(150):
-        adam.zero_grad()
-        fit = (words * (free.softmax(1) @ logits).log_softmax(1)).sum()
-        (free.square().sum() / 2 - fit).backward()
-        adam.step()
-    return free.detach().softmax(1).numpy()
 
 
 def irrelevant_flags(n_subjects: int, seed: int) -> pd.DataFrame:
@@ -91,27 +64,6 @@ def irrelevant_columns(data: str, split: int) -> list[dict]:
             "real top words": float(1 - riskiest.str.startswith(_NOISE).mean()),
         }
     ]
-
-
-def leukaemia_classes(n_topics: int | str) -> list[dict]:
-    model = SurvLDA(n_topics).fit(load("aml").frame)
-    classes = pd.read_csv(DATA_DIR / "aml" / "classes.csv.gz")["class"]
-    dominant = model.oof_weights_.idxmax(axis=1)
-    rows = []
-    for topic, figures in model.summary().iterrows():
-        shares = classes[dominant == topic].value_counts(normalize=True)[:2]
-        rows.append(
-            {
-                "topic": topic,
-                "coef": figures["coef"],
-                "subjects": figures["n_dominant"],
-                "stability": figures["stability"],
-                "top words": figures["top_words"],
-                "commonest classes": ", ".join(f"{k} {share:.0%}" for k, share in shares.items()),
-                "mutual information": normalized_mutual_info_score(classes, dominant),
-            }
-        )
-    return rows
 
 
 def myelodysplasia_score(seed: int) -> list[dict]:

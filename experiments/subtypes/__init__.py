@@ -1,0 +1,1 @@
+"""Do the topics find subtypes that are already known?"""
