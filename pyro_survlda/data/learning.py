@@ -25,6 +25,7 @@ from pyro_survlda.data.words.options import WordOptions
 from pyro_survlda.data.words.people import name_terms
 from pyro_survlda.data.words.table import Table
 from pyro_survlda.data.words.text import TextColumn
+from pyro_survlda.data.words.wide import examine_wide
 from pyro_survlda.errors import InputError, Option, warn
 from pyro_survlda.risk.outcomes import Outcomes
 
@@ -115,7 +116,9 @@ class _Learner:
         uses, options = self._uses, self._options
         # Training draws its noise by position, so the file's order would act as a seed.
         labels = sorted(labels, key=lambda c: (natural_key(str(c).casefold()), str(c)))
-        findings = {label: self._examine(label) for label in labels}
+        fixed = {*options.text, *options.bins, *options.categorical}
+        wide = examine_wide(self._table, [c for c in labels if c not in fixed], options.wanted)
+        findings = {label: self._examine(label, wide.get(label)) for label in labels}
         fitted: list[tuple[TableColumn, np.ndarray]] = []
         for label, finding in findings.items():
             if finding.column is not None and finding.values is not None:
@@ -147,13 +150,17 @@ class _Learner:
         )
         return WordEncoder(uses, table, texts, None, longest_note), [c for _, c in notes], keys
 
-    def _examine(self, label: Hashable) -> Finding:
-        options, column, cluster = self._options, self._table[label], self._outcomes.cluster
+    def _examine(self, label: Hashable, finding: Finding | None) -> Finding:
+        """``finding`` is given where the column was fitted along with a wide table's others."""
+        options, cluster = self._options, self._outcomes.cluster
         if label in options.text:
             return Finding(is_prose=True)
+        if finding and cluster is None:
+            return finding
+        column = self._table[label]
         cuts, categorical = options.bins.get(label), label in options.categorical
         wanted = label in options.wanted or cuts is not None
-        finding = examine(column, cuts=cuts, categorical=categorical, wanted=wanted)
+        finding = finding or examine(column, cuts=cuts, categorical=categorical, wanted=wanted)
         if cluster is not None and finding.column and not (wanted or categorical):
             # An identifier shows itself once each subject's repeats are gone.
             once = column[~pd.MultiIndex.from_arrays([cluster, column]).duplicated()]

@@ -49,10 +49,15 @@ def natural_key(text: str) -> list[Any]:
     return [float(part) if i % 2 else part for i, part in enumerate(_NUMBER_IN_TEXT.split(text))]
 
 
+def is_plain_number(dtype: Any) -> bool:
+    """Whether a column of this dtype needs no reading, so that many can be copied at once."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
 def stored_numbers(column: pd.Series) -> np.ndarray | None:
     """The values of a numeric, boolean or timedelta (as days) column; None for other dtypes."""
     dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+    if is_plain_number(dtype):
         return column.to_numpy(np.float32 if dtype == np.float16 else None)
     if dtype.kind == "m":
         column = column.astype("timedelta64[us]") / pd.Timedelta(days=1)

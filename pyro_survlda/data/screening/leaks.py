@@ -19,6 +19,7 @@ from pyro_survlda.risk.outcomes import Outcomes
 
 _FALSE_ALARMS = 1e-4  # the chance that one rule blames any column of a table of noise
 _NOTABLE = 0.55  # weaker columns of complete numbers or of counts get no closer look, for speed
+_MOST_NOTABLE = 200  # by chance alone, a small cohort's columns are often that strong
 
 
 class Verdict(NamedTuple):
@@ -34,6 +35,11 @@ def fingerprints(columns: list[np.ndarray], bags: list[sparse.csr_matrix], n: in
     for counts in bags:
         keys += counts @ random.random(counts.shape[1], np.float32)
     return pd.util.hash_array(keys) / 2**64
+
+
+def _stand_out(strengths: np.ndarray) -> np.ndarray:
+    places = np.argsort(-strengths, kind="stable").argsort()
+    return (strengths >= _NOTABLE) & (places < _MOST_NOTABLE)
 
 
 class Screen:
@@ -55,7 +61,8 @@ class Screen:
             return {}
         outcomes, order, surprise = self._outcomes, self._order, self._surprise
         figures = self._strength.of_groups([column.groups for column in columns])
-        is_notable = np.fmax(*figures.T) >= _NOTABLE
+        is_notable = _stand_out(np.fmax(*figures.T))
+        is_timely = _stand_out(figures[:, 0])
         clock = outcomes.time - (0 if outcomes.entry is None else outcomes.entry)
         endpoints = [
             found
@@ -66,9 +73,9 @@ class Screen:
         timed = {later.column.label: Leak(Sign.DURATION) for later in endpoints}
         marked = self._marked(columns, figures[:, 1], bool(endpoints))
         leaks: dict[Hashable, Leak | None] = {}
-        for column, (strength, auc) in zip(columns, figures.tolist(), strict=True):
+        for column, auc, timely in zip(columns, figures[:, 1].tolist(), is_timely, strict=True):
             label, is_discrete = column.label, column.levels is not None or not column.filled.all()
-            copy = time_copy(column, outcomes, order, surprise) if strength >= _NOTABLE else None
+            copy = time_copy(column, outcomes, order, surprise) if timely else None
             statuses = (e for e in endpoints if is_status(column, e, self._ended, surprise))
             later = next(statuses, None)
             leaks[label] = surest(
@@ -105,9 +112,7 @@ class Screen:
         marks.data[:] = 1
         sums = marks.T @ self._marks.weights
         found = self._marks.judge(sums, lambda j: repr(labels[j]), self._surprise, figures[:, 1])
-        # By chance alone, a small cohort's columns are often that strong.
-        strongest = np.argsort(-np.fmax(*figures.T), kind="stable")[:200]
-        notable = {*strongest[np.fmax(*figures[strongest].T) >= _NOTABLE].tolist(), *found}
+        notable = {*np.flatnonzero(_stand_out(np.fmax(*figures.T))).tolist(), *found}
         block = counts[:, sorted(notable)].tocsc()
         closer = [
             Candidate.of_counts(labels[j], block[:, [i]].toarray().ravel())

@@ -12,6 +12,7 @@ from pyro_survlda.data.cells.levels import min_subjects
 from pyro_survlda.errors import InputError, Option
 
 FEW_VALUES = 10  # up to this many distinct values, each is a word
+N_RAMPS = 5
 _HEAVY_SHARE = 0.25  # a value this common is a bin of its own
 _ROUNDING_SHARE = 0.075  # of a bin's rows may change bin so that a cut reads well
 
@@ -115,6 +116,29 @@ class Bins:
         return codes
 
 
+def rounded_thirds(ordered: np.ndarray, n_present: np.ndarray, least: int) -> np.ndarray:
+    """(columns, 2) cuts for sorted (columns, subjects) values, of which (columns, 1) are no gaps.
+
+    A cut is NaN where ties would leave a bin with under ``least`` subjects.
+    """
+    # The lowest value, which is often 0 for "not detected", stays in one bin.
+    starts = np.maximum(n_present * [1, 2] // 3, (ordered == ordered[:, :1]).sum(1, keepdims=True))
+    slack = (_ROUNDING_SHARE * n_present / 3).astype(int)
+    low, exact, high = (
+        np.take_along_axis(ordered, (starts + shift).clip(0, n_present - 1), 1).astype(float)
+        for shift in (-slack - 1, 0, slack)
+    )
+    cuts, coarsest = exact, np.floor(np.log10(np.fmax(-low, high))) + 1
+    for n_digits in range(7, -1, -1):  # the roundest comes last, and stays
+        unit = 10 ** (coarsest - n_digits)
+        for steps in (np.round(exact / unit) - 1, np.round(exact / unit)):
+            cut = (steps * unit).astype(np.float32)
+            cuts = np.where((low < cut) & (cut <= high), cut, cuts)
+    below = (ordered[:, None] < cuts[..., None].astype(np.float32)).sum(2)
+    sizes = np.minimum(np.diff(below, prepend=0), n_present - below)
+    return np.where(sizes >= least, cuts, np.nan)
+
+
 def count_cuts_below(values: np.ndarray, cuts: list[float]) -> np.ndarray:
     """``searchsorted`` from the right, several times faster for a handful of cuts."""
     codes = np.zeros(len(values), dtype=np.int32)
@@ -129,7 +153,7 @@ def learn_knots(ordered: np.ndarray) -> list[float]:
     common = _common_values(edges, FEW_VALUES)
     if len(common):
         return ordered[edges[common]].tolist()
-    heavy, rest, n_ramps = _split_off_ties(ordered, edges, 5)
+    heavy, rest, n_ramps = _split_off_ties(ordered, edges, N_RAMPS)
     points = sorted(
         set(np.interp(_knot_shares(n_ramps) * (len(rest) - 1), np.arange(len(rest)), rest))
     )

@@ -24,13 +24,13 @@ from pyro_survlda.data.cells.levels import (
 )
 from pyro_survlda.data.column_use import Use
 from pyro_survlda.data.labels import load_label, quote, save_label
-from pyro_survlda.data.words.bins import FEW_VALUES, Bins, count_cuts_below, learn_knots
+from pyro_survlda.data.words.bins import Bins, count_cuts_below, learn_knots
 from pyro_survlda.errors import InputError
 
 UNKNOWN = -np.inf
 MAX_LEVELS = 200  # each is a dense feature
 _COMMON_GAP_SHARE = 0.02  # so that a few stray gaps in a large table make no word
-_LARGEST = 1e30  # differences of such numbers still fit in float32
+LARGEST = 1e30  # differences of such numbers still fit in float32
 
 
 @dataclass
@@ -77,10 +77,6 @@ class TableColumn:
     def read(self, column: pd.Series, notes: list[str]) -> np.ndarray:
         """The cells as numbers. What deserves a warning is added to ``notes``."""
         raise NotImplementedError
-
-    def check(self, values: np.ndarray, low: float, notes: list[str]) -> bool:
-        """Look over what `read` gave, knowing its least value; say if any is `UNKNOWN`."""
-        return low == UNKNOWN
 
     def _value_words(self) -> list[str]:
         raise NotImplementedError
@@ -135,39 +131,6 @@ class NumericColumn(TableColumn):
             notes.append(f"{problem}; they count as missing.")
         return values
 
-    def check(self, values: np.ndarray, low: float, notes: list[str]) -> bool:
-        high = float(np.fmax.reduce(values))
-        require_finite(self.label, low, high)
-        first, last = self.knots[0], self.knots[-1]
-        n_odd = 0
-        if low < self.plausible[0] or high > self.plausible[1]:
-            n_odd = int(np.sum((values < self.plausible[0]) | (values > self.plausible[1])))
-        sample = values[:: len(values) // 500 + 1]
-        if low < first or high > last:
-            # Other units move most values past the outer knots, which a sample shows.
-            n_outside = np.count_nonzero((sample < first) | (sample > last))
-            if n_outside >= 5 and n_outside > np.count_nonzero(sample == sample) / 2:
-                n_odd = int(np.sum((values < first) | (values > last)))
-        if not n_odd and self._has_shrunk(sample):
-            first = self.knots[1]
-            n_odd = int(np.sum(values < first))
-        if n_odd:
-            notes.append(
-                f"Column {self.label!r} has {n_odd} of {len(values)} values outside the training "
-                f"range (mostly {first:.4g} to {last:.4g}); check its units."
-            )
-        return False
-
-    def _has_shrunk(self, sample: np.ndarray) -> bool:
-        """Whether nine in ten positive values lie far below the first inner knot.
-
-        A few zeros in training take the outer knot to 0, which shrunken values never pass. A
-        subgroup of the lowest subjects reaches up to the inner knot, and so is not flagged.
-        """
-        positive = sample[sample > 0]
-        small = positive[positive < self.knots[1] / 1.5]
-        return len(small) > 0.9 * len(positive) and len(np.unique(small)) > FEW_VALUES
-
     def groups(self, values: np.ndarray) -> np.ndarray:
         cuts = sorted({*self.knots[1:], *self.bins.cuts})
         return count_cuts_below(values, cuts) + ~np.isnan(values)
@@ -204,13 +167,12 @@ class FlagColumn(TableColumn):
             self._note_unknown(tally(levels, np.isinf(flags)), notes)
         return levels.lookup(flags, np.nan)
 
-    def check(self, values: np.ndarray, low: float, notes: list[str]) -> bool:
+    def mark_unknown(self, values: np.ndarray, notes: list[str]) -> None:
+        """Make `UNKNOWN` the numbers that are neither 0 nor 1."""
         odd = (values != 0) & (values != 1) & (values > UNKNOWN)
         if odd.any():
             self._note_unknown(pd.Series(values[odd]).value_counts(), notes)
             values[odd] = UNKNOWN
-            return True
-        return low == UNKNOWN
 
     @property
     def _no_is_word(self) -> bool:
@@ -282,9 +244,9 @@ def flag_values(levels: Levels) -> np.ndarray:
 
 def require_finite(label: Hashable, low: float, high: float) -> None:
     """Refuse a column whose least or greatest value is infinite."""
-    if low < -_LARGEST or high > _LARGEST:
+    if low < -LARGEST or high > LARGEST:
         raise InputError(
-            f"Column {label!r} has infinite values (or beyond {_LARGEST:g}). "
+            f"Column {label!r} has infinite values (or beyond {LARGEST:g}). "
             "Replace them with a number, or leave them empty."
         )
 

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pyro_survlda.data.cells.levels import is_plain_number
 from pyro_survlda.data.words.columns import FlagColumn, LevelColumn, NumericColumn, TableColumn
+from pyro_survlda.data.words.units import Units
 from pyro_survlda.errors import warn
 
 _MAX_NOTES = 10
+_BLOCK_CELLS = 2**19
 _CACHE_CELLS = 2**17  # a block of this many cells stays in the processor's cache
 
 
@@ -26,7 +29,10 @@ class Table:
 
     def __init__(self, columns: list[TableColumn], is_bag: bool = False) -> None:
         self.is_bag = is_bag
-        self.columns = columns = [replace(column, in_bag=is_bag) for column in columns]
+        self.columns = columns = [
+            column if column.in_bag == is_bag else replace(column, in_bag=is_bag)
+            for column in columns
+        ]
         sources: list[int] = []
         starts: list[float] = []
         ends: list[float] = []
@@ -49,7 +55,8 @@ class Table:
         widths = np.array(ends, dtype=np.float32)[:, None] - self._starts
         self._widths = np.maximum(widths, np.finfo(np.float32).tiny)
         self._levels = np.array(levels, dtype=np.float32)[:, None]
-        self._means = [np.array(column.means, dtype=np.float32)[:, None] for column in columns]
+        numeric = {j: c for j, c in enumerate(columns) if isinstance(c, NumericColumn)}
+        self._units = Units([*numeric.values()], [*numeric])
         self.words = [column.words() for column in columns]
 
     def mute(self, positions: list[int]) -> None:
@@ -61,36 +68,46 @@ class Table:
         """Read the fitted columns, with at most one warning."""
         notes: list[str] = []
         n = frame.shape[0]
-        cells = [column.read(frame[column.label], notes) for column in self.columns]
-        values = np.empty((len(cells), n), dtype=np.float32)
+        values = np.empty((len(self.columns), n), dtype=np.float32)
         if values.size == 0:
             return TableValues(values, [])
-        # Columns of a row-major array share cache lines: in blocks, they copy 2 to 6 times as fast.
-        is_strided = not cells[0].flags.c_contiguous
-        step = max(512, _CACHE_CELLS // len(cells)) if is_strided else n
-        with np.errstate(over="ignore"):
-            for start in range(0, n, step):
-                for target, source in zip(values[:, start : start + step], cells, strict=True):
-                    target[:] = source[start : start + step]
-
-        incomplete = []
-        for j, (column, row) in enumerate(zip(self.columns, values, strict=True)):
-            low = row.min()
-            has_gaps = np.isnan(low)
-            if has_gaps:
-                low = np.fmin.reduce(row)
-                if column.n_missing == 0:
-                    notes.append(
-                        f"Column {column.label!r} is missing in {np.isnan(row).sum()} of {n} rows, "
-                        "and never was in training; they take the training average."
-                    )
-            has_unknown = column.check(row, float(low), notes)
-            if has_gaps or has_unknown:
-                incomplete.append(j)
+        self._copy_cells(frame, values, notes)
+        for j, column in enumerate(self.columns):
+            if isinstance(column, FlagColumn):
+                column.mark_unknown(values[j], notes)
+        low = values.min(1)
+        is_incomplete = ~np.isfinite(low)
+        for j in np.flatnonzero(np.isnan(low)):
+            low[j], column = np.fmin.reduce(values[j]), self.columns[j]
+            if column.n_missing == 0:
+                notes.append(
+                    f"Column {column.label!r} is missing in {np.isnan(values[j]).sum()} of {n} "
+                    "rows, and never was in training; they take the training average."
+                )
+        notes += self._units.doubts(values, low, np.fmax.reduce(values, 1))
         if notes:
             more = [f"{len(notes) - _MAX_NOTES} more like these."] * (len(notes) > _MAX_NOTES)
             warn("\n".join(notes[:_MAX_NOTES] + more))
-        return TableValues(values, incomplete)
+        return TableValues(values, np.flatnonzero(is_incomplete).tolist())
+
+    @np.errstate(over="ignore")
+    def _copy_cells(self, frame: pd.DataFrame, values: np.ndarray, notes: list[str]) -> None:
+        position = {label: i for i, label in enumerate(frame.columns.tolist())}
+        dtypes = frame.dtypes.tolist()
+        plain: dict[np.dtype, dict[int, int]] = {}  # by dtype, positions here and in the frame
+        for j, column in enumerate(self.columns):
+            i = position[column.label]
+            if is_plain_number(dtypes[i]) and not isinstance(column, LevelColumn):
+                plain.setdefault(dtypes[i], {})[j] = i
+            else:
+                values[j] = column.read(frame.iloc[:, i], notes)
+        # In blocks, since selecting columns copies them, and a row-major table's share cache lines.
+        for alike in plain.values():
+            targets, sources = np.array([*alike.items()]).T
+            step = max(64, _BLOCK_CELLS // len(sources))
+            for start in range(0, len(frame), step):
+                rows = slice(start, start + step)
+                values[targets, rows] = frame.iloc[rows].take(sources, axis=1).to_numpy().T
 
     @np.errstate(over="ignore")  # far past a narrow ramp; the clip makes it 1
     def features(self, table: TableValues, rows: slice | np.ndarray) -> np.ndarray:
@@ -108,7 +125,8 @@ class Table:
         out[n_ramps:n_valued] = values[self.feature_columns[n_ramps:n_valued]] == self._levels
         out[n_valued:] = np.isnan(values[self.feature_columns[n_valued:]])
         for j in table.incomplete:
-            out[self._features[j], np.flatnonzero(~np.isfinite(values[j]))] = self._means[j]
+            means = np.array(self.columns[j].means, dtype=np.float32)[:, None]
+            out[self._features[j], np.flatnonzero(~np.isfinite(values[j]))] = means
         return out.T
 
     def counts(self, table: TableValues) -> sparse.csr_matrix:
