@@ -10,7 +10,7 @@ from experiments.speed.targets import compare
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-@pytest.mark.parametrize("row", ["replicas", "tomotopy", "curves"])
+@pytest.mark.parametrize("row", ["xgboost", "replicas", "tomotopy", "curves"])
 def test_both_sides_of_a_comparison_are_measured(row):
     pytest.importorskip("tomotopy")
     line = compare(row, True, lambda job: timing.measure(**json.loads(job)))

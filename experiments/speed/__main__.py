@@ -17,7 +17,7 @@ import pandas as pd
 
 from experiments.data import RESULTS_DIR
 from experiments.markdown import markdown
-from experiments.speed.targets import COMPARISONS, compare
+from experiments.speed.targets import COMPARISONS, by_table, compare
 from experiments.speed.timing import in_new_process
 
 _MANUAL_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
@@ -25,11 +25,12 @@ _MARK = "<!-- written by the benchmark -->"
 _SIZES = {"small": "support1", "large": "50,000 x 49"}
 _TITLES = {
     "peers": "Our time as a ratio to a peer's",
+    "tables": "The whole default fit beside tuned XGBoost, on the first split of each table",
     "calls": "Seconds of the other calls",
     "risk_sets": "Minibatch against whole-cohort risk sets: β by topic, on 20,000 subjects",
     "n_jobs": "Elapsed seconds of a search over 2 to 9 topics on support1",
 }
-ROWS = [*COMPARISONS, *_SIZES, "risk_sets", "n_jobs"]
+ROWS = [*COMPARISONS, "tables", *_SIZES, "risk_sets", "n_jobs"]
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -58,6 +59,8 @@ def run(row: str, quick: bool) -> tuple[str, pd.DataFrame]:
     """The name of the table that a row belongs to, and its lines."""
     if row in COMPARISONS:
         return "peers", pd.DataFrame([compare(row, quick)])
+    if row == "tables":
+        return row, pd.DataFrame(by_table(quick))
     if row in _SIZES:
         seconds = in_new_process("calls.time_calls", quick=quick, large=row == "large")
         lines = {"call": list(seconds), "data": _SIZES[row], "seconds": list(seconds.values())}

@@ -26,10 +26,10 @@ _LARGE = 10_000
 
 def time_calls(quick: bool, large: bool) -> dict[str, float]:
     """Seconds by call. Those made from Python are warmed up on a tiny cohort first."""
-    data = (cohorts.registry if large else cohorts.support)(quick)
+    data = (cohorts.registry if large else cohorts.table)(quick)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        for _, call in () if quick else _from_python(*cohorts.support(True), folder, True):
+        for _, call in () if quick else _from_python(*cohorts.table(True), folder, True):
             call()
         seconds = {label: clock(call)[0] for label, call in _from_python(*data, folder, quick)}
         return seconds | {label: clock(call)[0] for label, call in _commands(folder, quick)}

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
-from sklearn.feature_extraction.text import CountVectorizer
 
-from experiments.data import OUTCOME, load
+from experiments.data import OUTCOME, load, word_counts
 from experiments.paper.registry import simulate_registry
 
 Frames = tuple[pd.DataFrame, pd.DataFrame]
@@ -19,11 +18,11 @@ N_TOPICS = 10
 _QUICK_ROWS, _TEST_ROWS, _LENGTH = 300, 5000, 40
 
 
-def support(quick: bool) -> Frames:
+def table(quick: bool, name: str = "support1") -> Frames:
     if quick:
         train, test = registry(quick)
         return train.iloc[:, :10], test.iloc[:, :10]
-    return load("support1").split(0)
+    return load(name).split(0)
 
 
 def registry(quick: bool) -> Frames:
@@ -46,9 +45,8 @@ def reports(quick: bool) -> Counts:
     if quick:
         return documents(_QUICK_ROWS, quick)
     train, test = load("tcga_reports").split(0)
-    words = CountVectorizer(max_features=2000, stop_words="english")
-    counts = words.fit_transform(train["text"])
-    return counts, train[OUTCOME], words.transform(test["text"]), test[OUTCOME]
+    known, new = (sparse.csr_matrix(counts.to_numpy()) for counts in word_counts(train, test))
+    return known, train[OUTCOME], new, test[OUTCOME]
 
 
 def documents(size: int, quick: bool) -> Counts:

@@ -25,8 +25,8 @@ def fixed_model(quick: bool, **options: Any) -> SurvLDA:
     return SurvLDA(**FIXED | {"n_steps": 5 if quick else None} | options)
 
 
-def default_fit(quick: bool) -> Work:
-    return _table_fit(SurvLDA(n_steps=5 if quick else None), cohorts.support(quick))
+def default_fit(quick: bool, table: str = "support1") -> Work:
+    return _table_fit(SurvLDA(n_steps=5 if quick else None), cohorts.table(quick, table))
 
 
 def fixed_fit(quick: bool) -> Work:
@@ -35,7 +35,7 @@ def fixed_fit(quick: bool) -> Work:
 
 def replicas(quick: bool) -> Work:
     """The whole fit, so also the replicas on all rows, the scoring, intervals and stability."""
-    return _table_fit(SurvLDA(**_grid(quick)), cohorts.support(quick))
+    return _table_fit(SurvLDA(**_grid(quick)), cohorts.table(quick))
 
 
 def plain_loop(quick: bool) -> Work:
@@ -43,7 +43,7 @@ def plain_loop(quick: bool) -> Work:
 
     Ten of the fits are timed, spread evenly over the grid. Its concordance is their mean.
     """
-    (train, test), grid = cohorts.support(quick), _grid(quick)
+    (train, test), grid = cohorts.table(quick), _grid(quick)
     fits = list(product(grid["n_topics"], grid["eta"], grid["penalty"], range(N_FOLDS)))
     sample = [
         fits[i] for i in np.linspace(0, len(fits) - 1, 2 if quick else _LOOP_SAMPLE, dtype=int)

@@ -11,11 +11,23 @@ from experiments.speed.cohorts import FIT, N_TOPICS
 from experiments.speed.timing import Work, command, concordance
 
 
+def xgboost(quick: bool, table: str) -> Work:
+    from experiments.boosting import log_hazard, tuned_xgboost
+    from experiments.paper.features import indicators
+
+    train, test = cohorts.table(quick, table)
+    known, new = indicators(train.drop(columns=OUTCOME), test)
+    return Work(
+        lambda: tuned_xgboost(known, train["time"], train["event"])[0],
+        lambda model: concordance(test, log_hazard(model, new)),
+    )
+
+
 def forest(quick: bool) -> Work:
     from sksurv.ensemble import RandomSurvivalForest
     from sksurv.util import Surv
 
-    train, test = cohorts.support(quick)
+    train, test = cohorts.table(quick)
     features = pd.get_dummies(pd.concat([train, test]).drop(columns=OUTCOME)).to_numpy(float)
     outcome = Surv.from_arrays(train["event"] == 1, train["time"])
     model = RandomSurvivalForest(100, min_samples_leaf=15, low_memory=True, random_state=0)

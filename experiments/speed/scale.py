@@ -39,7 +39,7 @@ def risk_sets(quick: bool) -> list[dict[str, Any]]:
 
 def processes(quick: bool) -> list[dict[str, Any]]:
     """Elapsed seconds of a search over 2 to 9 topics. The first fit also starts the processes."""
-    train, rows, summaries = cohorts.support(quick)[0], [], []
+    train, rows, summaries = cohorts.table(quick)[0], [], []
     for n_jobs in (1, 2):
         sizes = list(range(2, 4 if quick else 10))
         model = fixed_model(quick, n_topics=sizes, eta=[30, 100], n_jobs=n_jobs)

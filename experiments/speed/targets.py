@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from experiments.data import TABLES
 from experiments.speed.timing import in_new_process
 
 Job = dict[str, Any]  # the arguments of `timing.measure`
 
 _GRID = [365 * years / 5 for years in range(1, 51)]
+_TABLES = [name for name in TABLES if name != "support4"]  # those of 1000 rows or more
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,14 @@ def _reports(peer: str, job: str, must: float) -> Comparison:
 
 
 COMPARISONS = {
+    "xgboost": Comparison(
+        "the whole default fit; geometric mean of six tables",
+        _job("ours.default_fit", tables=_TABLES),
+        "XGBoost, tuned",
+        _job("peers.xgboost", tables=_TABLES),
+        1,
+        0.5,
+    ),
     "default": Comparison(
         "support1, default fit",
         _job("ours.default_fit"),
@@ -98,9 +108,26 @@ def compare(
 ) -> dict[str, Any]:
     """One row of the table. Each side has its own process, and so its own peak memory."""
     row = COMPARISONS[name]
-    ours, theirs = (measure(json.dumps(job | {"quick": quick})) for job in (row.ours, row.theirs))
+    ours, theirs = _sides(row, quick, measure)
     if name == "help":  # the memory would be that of the process that timed the command
         ours, theirs = ours | {"peak_mb": None}, theirs | {"peak_mb": None}
-    ratio = ours["seconds"] / theirs["seconds"]
-    head = {"work": row.work, "peer": row.peer, "ratio": ratio, "must": row.must, "aim": row.aim}
-    return head | ours | {f"peer_{key}": value for key, value in theirs.items()}
+    head = {"work": row.work, "peer": row.peer, "ratio": None, "must": row.must, "aim": row.aim}
+    return head | _side_by_side(ours, theirs, ["seconds", "peak_mb", "concordance"])
+
+
+def by_table(quick: bool, measure: Callable[[str], Any] = _measure_once) -> list[dict[str, Any]]:
+    """The figures behind the row for XGBoost."""
+    ours, theirs = (side["each"] for side in _sides(COMPARISONS["xgboost"], quick, measure))
+    return [
+        {"table": name} | _side_by_side(*sides, ["seconds", "concordance"])
+        for name, *sides in zip(_TABLES, ours, theirs, strict=True)
+    ]
+
+
+def _sides(row: Comparison, quick: bool, measure: Callable[[str], Any]) -> list[dict[str, Any]]:
+    return [measure(json.dumps(job | {"quick": quick})) for job in (row.ours, row.theirs)]
+
+
+def _side_by_side(ours: dict[str, Any], theirs: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    figures = {key: ours[key] for key in keys} | {f"peer_{key}": theirs[key] for key in keys}
+    return {"ratio": ours["seconds"] / theirs["seconds"]} | figures

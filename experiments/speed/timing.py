@@ -7,10 +7,11 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from statistics import fmean, geometric_mean
 from typing import Any
 
 import pandas as pd
@@ -58,8 +59,15 @@ def clock(run: Callable[[], Any]) -> tuple[float, Any]:
     return now() - start, result
 
 
-def measure(job: str, quick: bool, **options: Any) -> dict[str, float | None]:
-    """Time the `Work` that the function `job` gives, after warming up on its quick version."""
+def measure(job: str, quick: bool, tables: Sequence[str] = (), **options: Any) -> dict[str, Any]:
+    """Time the `Work` that the function `job` gives, after warming up on its quick version.
+
+    Over several `tables`, seconds are the geometric mean, and `each` has every table's figures.
+    """
+    if tables:
+        each = [measure(job, quick, table=name) for name in tables]
+        overall = {"seconds": geometric_mean, "peak_mb": max, "concordance": fmean}
+        return {key: of([one[key] for one in each]) for key, of in overall.items()} | {"each": each}
     prepare = _find(job)
     if not quick:
         prepare(True, **options).run()
