@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from pyro_survlda.data.strata import UnseenStratum
 from pyro_survlda.errors import InputError, warn
 
 if TYPE_CHECKING:
-    from pyro_survlda import SurvLDA
+    from pyro_survlda.results.result import Result
 
 # Programs trust these endings, and would refuse a CSV file that had one.
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".dta", ".json", ".tsv", ".gz", ".zip")
@@ -40,11 +40,12 @@ def run(args: Namespace) -> None:
         raise InputError("Give the times with --at, from 0 up and in the units of the fit's time.")
     event_log.check_flags(args)
 
-    from pyro_survlda import SurvLDA
+    # Not through `SurvLDA`, whose base class in scikit-learn takes as long to import as torch.
+    from pyro_survlda.results.file import schema
 
-    model = SurvLDA.load(model_file)
-    table, id_col = read_subjects(args, model)
-    results = identified(_predictions(model, table, times, args.intervals), table, id_col)
+    result, _ = schema.load(model_file, {})
+    table, id_col = read_subjects(args, result.inputs.words.columns, result.extras)
+    results = identified(_predictions(result, table, times, args.intervals), table, id_col)
     if destination is None:
         _print(results)
     else:
@@ -56,13 +57,15 @@ def model_path(given: Path) -> Path:
     return given / MODEL_FILE if given.is_dir() else given
 
 
-def read_subjects(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str | None]:
-    """The table as the model wants it, and its identifier column."""
-    log, id_col = model.extras_.get("log"), args.id or model.extras_.get("id")
+def read_subjects(
+    args: Namespace, columns: pd.DataFrame, extras: dict[Any, Any]
+) -> tuple[pd.DataFrame, str | None]:
+    """The table that a model with these `columns_` and `extras_` wants, and its identifier."""
+    log, id_col = extras.get("log"), args.id or extras.get("id")
     if (log is None) != (args.log is None):
         fitted = "on an event log; give one with" if log else "without an event log; remove"
         raise InputError(f"The model was fitted {fitted} --log.")
-    uses = model.columns_["use"]
+    uses = columns["use"]
     needed = uses.index[
         ~uses.isin([Use.LEFT_OUT, Use.OUTCOME, Use.CLUSTER, *[Use.COUNTS] * bool(log)])
     ]
@@ -70,7 +73,7 @@ def read_subjects(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str 
     labels = {str(label): label for label in needed}
     wanted = dict.fromkeys(labels, "A fitted column is absent")
     wanted |= event_log.cutoff_column(log and (args.cutoff or log["cutoff"]))
-    as_typed = model.extras_.get("as_typed", [])
+    as_typed = extras.get("as_typed", [])
     try:
         identifier = {id_col: "--id"} if id_col else {}
         table = read_file(args.file, args.sheet, args, wanted | identifier, [id_col, *as_typed])
@@ -87,11 +90,13 @@ def read_subjects(args: Namespace, model: "SurvLDA") -> tuple[pd.DataFrame, str 
 
 
 def _predictions(
-    model: "SurvLDA", table: pd.DataFrame, times: list[float], intervals: bool
+    result: "Result", table: pd.DataFrame, times: list[float], intervals: bool
 ) -> pd.DataFrame:
-    risks = pd.DataFrame({"risk": model.predict(table)}, table.index)
+    from pyro_survlda.results import predictions
+
+    risks = pd.DataFrame({"risk": predictions.predict(result, table)}, table.index)
     try:
-        risks["median"] = model.predict_median(table)
+        risks["median"] = predictions.predict_median(result, table)
     except UnseenStratum as error:
         if times:
             raise InputError(*error.parts, " Without --at, their risks are given.") from None
@@ -99,13 +104,17 @@ def _predictions(
 
     curves: dict[str, np.ndarray] = {}  # each is (subjects, times)
     if intervals:
-        bands = model.predict_survival_interval(table, times)
+        bands = predictions.predict_survival_interval(result, table, times)
         parts = ("survival", "lower", "upper")
         curves = {part: bands[part].to_numpy().reshape(len(table), -1) for part in parts}
     elif times:
-        curves["survival"] = model.predict_survival_function(table, times).to_numpy().T
-    if times and len(model.causes_) > 1:
-        curves["incidence"] = model.predict_cumulative_incidence(table, times).to_numpy().T
+        curves["survival"] = (
+            predictions.predict_survival_function(result, table, times).to_numpy().T
+        )
+    if times and len(result.causes) > 1:
+        curves["incidence"] = (
+            predictions.predict_cumulative_incidence(result, table, times).to_numpy().T
+        )
     if times and (unknown := np.isnan(curves["survival"]).any(axis=0)).any():
         first = min(np.array(times)[unknown])
         warn(f"Cells are empty where a time, such as {first:g}, is past the end of follow-up.")
@@ -114,7 +123,9 @@ def _predictions(
         for position, time in enumerate(times)
         for name, values in curves.items()
     }
-    return pd.concat([risks, model.transform(table), pd.DataFrame(at_times, table.index)], axis=1)
+    return pd.concat(
+        [risks, predictions.transform(result, table), pd.DataFrame(at_times, table.index)], axis=1
+    )
 
 
 def _print(results: pd.DataFrame) -> None:

@@ -48,7 +48,7 @@ def run(args: Namespace) -> None:
     from pyro_survlda import SurvLDA
 
     model = SurvLDA.load(model_file)
-    table, _ = read_subjects(args, model)
+    table, _ = read_subjects(args, model.columns_, model.extras_)
     options = {name: getattr(args, name) for name in ("times", "compare", "reference", "cause")}
     outcome = _outcome(args, model, table)
     if at := model.landmark_ if args.landmark is None else args.landmark:

@@ -4,8 +4,8 @@ A subject can be a blend of topics, so a moderate form between a mild and a seve
 """
 
 import numpy as np
+import scipy
 import torch
-from scipy.optimize import nnls
 from torch import Tensor
 
 from pyro_survlda.guides.latent_classes import Classes
@@ -52,5 +52,5 @@ def _own_part(findings: np.ndarray, weights: np.ndarray, number: int, kept: list
     others = [other for other in kept if other != number]
     gaps = (logits[others] - logits[number]) * np.sqrt(weights * near * (1 - near))
     system = np.vstack([gaps.T, np.full(len(others), _SUM_TO_ONE)])
-    shares = nnls(system, np.append(np.zeros(gaps.shape[1]), _SUM_TO_ONE))[0]
+    shares = scipy.optimize.nnls(system, np.append(np.zeros(gaps.shape[1]), _SUM_TO_ONE))[0]
     return float(np.square(shares @ gaps).sum() / (np.square(gaps).sum(1).min() + 1e-12))

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+import scipy
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
@@ -107,5 +107,5 @@ def from_clusters(
 
 def _matched(wanted: Tensor, found: Tensor) -> Tensor:
     """For each row of `wanted`, a row of `found` of its own that is like it."""
-    order = linear_sum_assignment((wanted @ found.T).cpu(), maximize=True)[1]
+    order = scipy.optimize.linear_sum_assignment((wanted @ found.T).cpu(), maximize=True)[1]
     return torch.as_tensor(order, device=found.device)

@@ -1,7 +1,7 @@
 """Matching the topics of separate fits, whose labels are arbitrary."""
 
+import scipy
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from pyro_survlda.tensors import Layout
@@ -14,7 +14,10 @@ def match(reference: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
     """
     unit = torch.nn.functional.normalize
     similarity = unit(reference, dim=-1) @ unit(others, dim=-1).mT
-    orders = [linear_sum_assignment(table, maximize=True)[1] for table in similarity.cpu().numpy()]
+    orders = [
+        scipy.optimize.linear_sum_assignment(table, maximize=True)[1]
+        for table in similarity.cpu().numpy()
+    ]
     order = torch.stack([torch.as_tensor(row, device=others.device) for row in orders])
     return order, similarity.gather(-1, order.unsqueeze(-1)).squeeze(-1)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from pyro_survlda.errors import InputError, Option
@@ -55,7 +54,7 @@ def _groups(outcomes: Outcomes) -> np.ndarray:
     links = cluster[is_matched], first_set + outcomes.strata[is_matched]
     size = first_set + outcomes.strata.max() + 1
     graph = sparse.coo_matrix((np.ones(is_matched.sum()), links), (size, size))
-    joined = connected_components(graph, directed=False)[1][cluster]
+    joined = sparse.csgraph.connected_components(graph, directed=False)[1][cluster]
     # Controls who serve in several sets can chain them into more than a fold holds.
     most = max(n / N_FOLDS, np.bincount(cluster).max())
     return joined if np.bincount(joined).max() <= most else cluster

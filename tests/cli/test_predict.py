@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,6 +19,14 @@ def test_predictions_equal_the_librarys(cli, fitted, saved, patients):
     curves = model.predict_survival_function(rows, [100, 365.25]).T
     np.testing.assert_allclose(found[["survival_at_100", "survival_at_365.25"]], curves)
     assert found["survival_at_100"].between(found["lower_at_100"], found["upper_at_100"]).all()
+
+
+def test_predicting_imports_nothing_that_only_a_fit_needs(fitted, saved, patients):
+    command = ["predict", fitted.folder, saved(patients), "--at", "100", "--intervals"]
+    script = "import sys, pyro_survlda.cli as cli; assert not cli.main(); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, check=True)
+    slow = {"sklearn", "scipy.stats", "scipy.optimize", "scipy.special", "matplotlib", "arviz"}
+    assert not slow & set(done.stdout.decode().split())
 
 
 def test_a_few_rows_get_what_they_get_in_a_batch(cli, fitted, saved, patients):

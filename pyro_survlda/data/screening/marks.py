@@ -9,8 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import bdtr, betaln, pdtr
-from scipy.stats import rankdata
+import scipy
 
 from pyro_survlda.data.screening.evidence import Leak, Sign
 from pyro_survlda.risk.life_table import censoring_hazard
@@ -30,7 +29,7 @@ class Marks:
     def __init__(self, outcomes: Outcomes) -> None:
         ended, time = outcomes.cause > 0, outcomes.time
         rank = np.zeros(len(time))
-        rank[ended] = rankdata(time[ended])
+        rank[ended] = scipy.stats.rankdata(time[ended])
         hazard = censoring_hazard(replace(outcomes, cause=(~ended).astype(int)))  # of the event
         earliest = ended & (time <= np.sort(time[ended])[:_N_EARLIEST][-1])
         self.weights = np.c_[ended, ~ended, censoring_hazard(outcomes), hazard, rank, earliest]
@@ -56,17 +55,21 @@ class Marks:
 
         pairs = np.maximum(n_ended * (all_ended - n_ended), 1)
         lateness = (rank - n_ended * (n_ended + 1) / 2) / pairs
-        orderings = -betaln(n_ended + 1, all_ended - n_ended + 1) - np.log1p(all_ended)
+        orderings = -scipy.special.betaln(n_ended + 1, all_ended - n_ended + 1) - np.log1p(
+            all_ended
+        )
         # A strong predictor beats chance too, so the bar is doubled if any were censored.
         splits = (np.abs(2 * lateness - 1) >= EXACT) & (
             orderings >= surprise * (1 + (n_censored > 0))
         )
 
         share = all_censored / (all_ended + all_censored)
-        is_short = bdtr(n_censored.round(), size, share) <= chance
+        is_short = scipy.special.bdtr(n_censored.round(), size, share) <= chance
         # A column that all but restates the event may have many more slips.
         most = np.where(np.greater_equal(auc, 0.9), 0.5, NEXT_TO_NONE) * expected
-        escapes = is_short & (n_censored <= most) & (pdtr(n_censored, expected) <= chance)
+        escapes = (
+            is_short & (n_censored <= most) & (scipy.special.pdtr(n_censored, expected) <= chance)
+        )
 
         found = {i: Leak(Sign.SPLITS_TIMES, name(i)) for i in np.flatnonzero(splits).tolist()}
         is_flag = np.broadcast_to(is_flag, len(sums))

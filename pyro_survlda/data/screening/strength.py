@@ -1,8 +1,8 @@
 """How well one column alone predicts the outcome. It is shown, and is never a reason to drop it."""
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.stats import rankdata
 
 from pyro_survlda.risk.outcomes import Outcomes
 
@@ -59,7 +59,7 @@ class Strength:
             held = self._fold == fold
             for i, target in enumerate(self._targets):
                 rest = np.where(held, 0, target - target[~held].mean())
-                ranks = rankdata((features @ (features.T @ rest))[held].round(6))
+                ranks = scipy.stats.rankdata((features @ (features.T @ rest))[held].round(6))
                 lead[i] += 2 * target[held] @ (ranks - ranks.mean()) / len(ranks)
         return self._as_shares(lead)
 

@@ -1,8 +1,7 @@
 """Columns that rise and fall with the follow-up time."""
 
 import numpy as np
-from scipy.special import gammaln
-from scipy.stats import rankdata
+import scipy
 
 from pyro_survlda.data.screening.evidence import Candidate, Leak, Sign, surest
 from pyro_survlda.data.screening.marks import EXACT
@@ -17,7 +16,7 @@ def evenly(rows: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
 
 def correlation(a: np.ndarray, b: np.ndarray) -> float:
     """Spearman's; 0 if either is constant."""
-    a, b = (rankdata(values) - (len(values) + 1) / 2 for values in (a, b))
+    a, b = (scipy.stats.rankdata(values) - (len(values) + 1) / 2 for values in (a, b))
     return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
 
 
@@ -64,10 +63,12 @@ def _follows(
         return None
     among_censored = np.sign(signed) * correlation(values[censored], time[censored])
     among_both = min(among_events, among_censored) if len(censored) >= 10 else 0
-    ranks = rankdata(values[ended]) - (len(ended) + 1) / 2
-    exactness = abs(ranks @ rankdata(time[ended])) / (np.sort(ranks) @ np.arange(len(ranks)))
+    ranks = scipy.stats.rankdata(values[ended]) - (len(ended) + 1) / 2
+    exactness = abs(ranks @ scipy.stats.rankdata(time[ended])) / (
+        np.sort(ranks) @ np.arange(len(ranks))
+    )
     ties = np.unique(ranks, return_counts=True)[1]
-    orderings = gammaln(len(ranks) + 1) - gammaln(ties + 1).sum()
+    orderings = scipy.special.gammaln(len(ranks) + 1) - scipy.special.gammaln(ties + 1).sum()
     if orderings < 2 * surprise:
         return None
     if exactness >= EXACT or among_both >= 0.9:
