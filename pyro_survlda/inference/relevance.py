@@ -4,6 +4,8 @@ One ridge for all columns fails when most are irrelevant. Here each column's eff
 of its own, drawn from a mixture that is learned from the score tests of all columns of its kind.
 """
 
+from enum import IntEnum
+
 import torch
 from torch import Tensor
 
@@ -13,7 +15,17 @@ from pyro_survlda.tensors import Cohort, Features
 # Candidate variances of the log hazard ratio of a feature that runs from 0 to 1.
 _VARIANCES = torch.tensor([1e-5, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3])
 _TYPICAL_FEATURE_VARIANCE = 0.1
+_ONE_RAMP_UNIT = 10  # it spans four standard deviations, so a strong gene's effect is about 2
 _SAMPLE_SIZE = 4000
+
+
+class _Kind(IntEnum):
+    """Columns of each kind have a mixture of their own."""
+
+    FLAG = 0
+    SEVERAL = 1  # features, such as ramps or levels
+    COUNTED = 2
+    ONE_RAMP = 3
 
 
 class _ScoreTests:
@@ -32,9 +44,15 @@ class _ScoreTests:
         self.spread, self.rotations = _decorrelate(features, self.sample, groups)
         self.scores = _rotate(features.total(residuals), self.rotations)  # (replicas, features)
         self.information = (weights @ cohort.outcomes.event.to(weights))[:, None] * self.spread
-        # Flags (0), columns of several features (1) and counted words (2) are unlike each other.
-        self.kinds = (groups.bincount()[groups] > 1).long()
-        self.kinds[features.n_dense :] = 2
+        self.kinds = _kinds(features, groups)
+
+
+def _kinds(features: Features, groups: Tensor) -> Tensor:
+    is_ramp = features.variance < 0.9 * features.mean * (1 - features.mean)  # a flag's equals it
+    kinds = torch.where(is_ramp, _Kind.ONE_RAMP, _Kind.FLAG)
+    kinds[groups.bincount()[groups] > 1] = _Kind.SEVERAL
+    kinds[features.n_dense :] = _Kind.COUNTED
+    return kinds
 
 
 def feature_precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tensor:
@@ -52,8 +70,9 @@ def _precisions(cohort: Cohort, weights: Tensor, groups: Tensor) -> Tensor:
     variances = torch.empty_like(scores)
     for kind in kinds.unique().tolist():
         own = kinds == kind
-        unit = _TYPICAL_FEATURE_VARIANCE / spread[own].mean().clamp(min=1e-9) if kind == 2 else 1
-        grid = _VARIANCES.to(scores) * unit
+        grid = _VARIANCES.to(scores) * (_ONE_RAMP_UNIT if kind == _Kind.ONE_RAMP else 1)
+        if kind == _Kind.COUNTED:
+            grid *= _TYPICAL_FEATURE_VARIANCE / spread[own].mean().clamp(min=1e-9)
         variances[:, own] = _shrink(scores[:, own], information[:, own], groups[own], grid)
 
     # Columns that say the same thing each take credit for all of it when tested alone.

@@ -77,7 +77,7 @@ class Table:
                 column.mark_unknown(values[j], notes)
         low = values.min(1)
         is_incomplete = ~np.isfinite(low)
-        for j in np.flatnonzero(np.isnan(low)):
+        for j in np.flatnonzero(np.isnan(low)).tolist():
             low[j], column = np.fmin.reduce(values[j]), self.columns[j]
             if column.n_missing == 0:
                 notes.append(

@@ -36,7 +36,7 @@ def examine_wide(
         return {}
     cells = table[labels].to_numpy(np.float64).T
     sample = np.sort(cells[:, :: n_rows // 200 + 1], axis=1)
-    n_measured = np.count_nonzero(_count_values(sample) > FEW_VALUES)
+    n_measured = int(np.sum(_count_values(sample) > FEW_VALUES))
     n_ramps = max(1, _FEATURES_PER_SUBJECT * n_rows // max(1, n_measured))
     if n_measured <= _MOST_ORDINARY or n_ramps >= N_RAMPS:
         return {}
