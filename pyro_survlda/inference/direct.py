@@ -17,11 +17,12 @@ from pyro_survlda.guides.kernel import whitened_bumps
 from pyro_survlda.guides.rough_topics import sample_of
 from pyro_survlda.inference.cross_validated_cox import fit_folds
 from pyro_survlda.inference.problem import Problem
+from pyro_survlda.inference.wide_risk import fit_wide
 from pyro_survlda.tensors import Cohort, Features
 
 # The variances of the features' effects and of the Gaussian process, as multiples of the learned
 # prior's. The first is no direct term, and the second is the best single choice on seven tables.
-_PRIORS = ((0, 0), (1, 1), (0.3, 0.3), (3, 3), (1, 8), (12, 0))
+_PRIORS = ((0, 0), (1, 1), (0.3, 0.3), (3, 3), (1, 8))
 _CLEARLY_BETTER = 2.0  # held-out nats; a smaller lead is often luck
 _TOPIC_VARIANCE = 1.0  # from 0.1 to 4, concordance moves by under 0.001
 
@@ -76,18 +77,25 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
     """None where the topics alone predict as well. `guide` has a replica per design."""
     cohort, designs, centre = problem.cohort, problem.designs, guide.input.centre
     features = CentredFeatures(cohort, centre)
+    variances = 0.5 / designs.precisions  # the penalty halves its precisions for the guide's sake
+    causes = [cohort.of_cause(cause + 1) for cause in range(guide.model.layout.n_causes)]
+    if problem.is_wide:
+        wide = [fit_wide(seen, designs.folds, features, variances) for seen in causes]
+        by_cause, loadings = zip(*wide, strict=True)
+        return _gathered(
+            problem, centre, dict(enumerate(by_cause)), torch.stack(loadings, 1), {}, {}
+        )
+
     basis = KernelAmortizer().basis(CentredFeatures(sample_of(cohort), centre))
     bumps, weights = Features(whitened_bumps(basis, features).T), guide.topic_weights(cohort)
-    # The penalty halves its precisions for the guide's sake.
-    variances, (linear, smooth) = 0.5 / designs.precisions, centre.new_tensor(_PRIORS).T
+    linear, smooth = centre.new_tensor(_PRIORS).T
     priors = [
         linear[:, None, None] * variances,
         (smooth[:, None] * (variances @ features.variance))[..., None].expand(-1, -1, bumps.width),
         weights.new_full((len(_PRIORS), 1, weights.shape[-1]), _TOPIC_VARIANCE),
     ]
     risks, chosen = {}, []
-    for cause in range(guide.model.layout.n_causes):
-        seen = cohort.of_cause(cause + 1)
+    for cause, seen in enumerate(causes):
         found = fit_folds(seen, designs.folds, [features, bumps, _ByDesign(weights)], priors)
         merit = found.fits.sum(1)
         merit[:2] += merit.new_tensor([2, 1]) * _CLEARLY_BETTER
@@ -98,10 +106,22 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
         return None
 
     loadings, heights = (torch.stack(parts, 1) for parts in zip(*chosen, strict=True))
-    learned = {"loadings": loadings, "offset": loadings.new_zeros(loadings.shape[:2])}
-    learned, basis = (learned | {"heights": heights}, basis) if heights.any() else (learned, {})
-    by_design = DirectTerm(learned | basis, centre).scores(cohort)
-    scores = by_design.take_along_dim(designs.folds[None, :, None], 0)[0]
+    bends, basis = ({"heights": heights}, basis) if heights.any() else ({}, {})
+    return _gathered(problem, centre, risks, loadings, bends, basis)
+
+
+def _gathered(
+    problem: Problem,
+    centre: Tensor,
+    risks: dict[int, Tensor],
+    loadings: Tensor,
+    bends: Parameters,
+    basis: Parameters,
+) -> DirectFit:
+    """`loadings` and `bends` are (designs, scores, terms)."""
+    learned = {"loadings": loadings, "offset": loadings.new_zeros(loadings.shape[:2])} | bends
+    by_design = DirectTerm(learned | basis, centre).scores(problem.cohort)
+    scores = by_design.take_along_dim(problem.designs.folds[None, :, None], 0)[0]
     final = {name: value[-1:].clone() for name, value in learned.items()}
     return DirectFit(DirectTerm(final | basis, centre), scores, risks)
 

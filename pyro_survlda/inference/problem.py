@@ -115,6 +115,11 @@ class Problem:
         scored = [cohort.take(rows[designs.folds[rows] == fold]) for fold in range(N_FOLDS)]
         return cls(cohort, designs, template, amortizer, has_words, training, seed, batches, scored)
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether the table has so many columns that each design chose some to make words."""
+        return len(self.has_words) > 1
+
     @cached_property
     def scored_outcomes(self) -> Outcomes:
         folds, rows = self.designs.folds.cpu().numpy(), self.designs.scored_rows.cpu().numpy()

@@ -1,5 +1,6 @@
 """Fitting the survival model, untempered, to fixed topic weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,9 @@ _NUDGE = 1e-3  # in sds: so small that every quantity moves linearly, as in the 
 _NETWORK_STEPS = 80  # enough for the bends, since Newton's method finishes the linear terms
 _MOST_CELLS = 1_000_000  # replicas x subjects evaluated at once
 _LINEAR_SITES = ("beta", "adjustment")  # with these, a competing cause's names start too
+
+# A further log prior, (replicas,), from each cause's sites.
+Restraint = Callable[[list[Sites]], Tensor]
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,12 @@ class Refit:
         return Refit(sites, pad(self.scales, (0, len(extra)), value=1 / _NUDGE))
 
 
-def refit(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
+def refit(
+    guide: SurvLDAGuide, weights: Tensor, batches: Batches, restraint: Restraint | None = None
+) -> Refit:
     """Fit to (subjects, topics) weights, starting from a one-replica guide's own survival sites."""
-    posterior, case_weights = _Posterior(guide, weights, batches), batches.cohort.subject_weights
+    posterior = _Posterior(guide, weights, batches, restraint)
+    case_weights = batches.cohort.subject_weights
     if guide.model.survival.resampled:
         draws = batches.cohort.resampled_weights(N_RESAMPLES)
         points = posterior.descend(torch.cat([case_weights, draws]))
@@ -70,7 +77,9 @@ def refit(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
     return Refit(posterior.sites(points)[0], points.new_full((len(points) - 1,), scale))
 
 
-def refit_with_scores(guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> Refit:
+def refit_with_scores(
+    guide: SurvLDAGuide, weights: Tensor, batches: Batches, restraint: Restraint | None
+) -> Refit:
     """`refit`, where the batches' cohort has more adjusting terms than the guide was trained on."""
     assert batches.cohort.adjusters is not None
     layout = replace(guide.model.layout, n_adjusters=batches.cohort.adjusters.shape[1])
@@ -79,7 +88,7 @@ def refit_with_scores(guide: SurvLDAGuide, weights: Tensor, batches: Batches) ->
         start, shape = values.get(f"site_{name}"), (1, 1, *prior.event_shape)
         if start is None or start.shape != shape:
             values[f"site_{name}"] = layout.zeros(*shape)
-    return refit(SurvLDAGuide(model, guide.input, values), weights, batches)
+    return refit(SurvLDAGuide(model, guide.input, values), weights, batches, restraint)
 
 
 def fit_survival_afterwards(
@@ -101,7 +110,14 @@ def fit_survival_afterwards(
 class _Posterior:
     """The log posterior of the survival sites, flattened into rows of float64 points."""
 
-    def __init__(self, guide: SurvLDAGuide, weights: Tensor, batches: Batches) -> None:
+    def __init__(
+        self,
+        guide: SurvLDAGuide,
+        weights: Tensor,
+        batches: Batches,
+        restraint: Restraint | None = None,
+    ) -> None:
+        self._restraint = restraint
         self._model, self._weights, self._batches = guide.model, weights, batches
         priors = global_priors(guide.model)
         names = condition(self._model.survival, self._model.layout, guide.sites())[0]
@@ -119,7 +135,10 @@ class _Posterior:
         values = {
             name: biject_to(self._supports[name])(v) for name, v in self.split(points).items()
         }
-        return condition(self._model.survival, self._model.layout, values)
+        sites, log_prior = condition(self._model.survival, self._model.layout, values)
+        if self._restraint is not None:
+            log_prior = log_prior + self._restraint(self._model.survival.by_cause(sites))
+        return sites, log_prior
 
     def newton(self, point: Tensor, case_weights: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
         """The mode over the coordinates `free`, and the rows of a root of its covariance."""

@@ -16,6 +16,7 @@ from pyro_survlda.tensors import Cohort, Features
 _VARIANCES = torch.tensor([1e-5, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3])
 _TYPICAL_FEATURE_VARIANCE = 0.1
 _ONE_RAMP_UNIT = 10  # it spans four standard deviations, so a strong gene's effect is about 2
+_EVEN_WHOLE = 3.0  # the log risk's variance; from 1 to 10, concordance moves by under 0.006
 _SAMPLE_SIZE = 4000
 
 
@@ -47,9 +48,19 @@ class _ScoreTests:
         self.kinds = _kinds(features, groups)
 
 
+def are_ramps(features: Features) -> Tensor:
+    """Which dense features take values between 0 and 1, and so vary less than a flag would."""
+    return (features.variance < 0.9 * features.mean * (1 - features.mean))[: features.n_dense]
+
+
+def even_variance(features: Features) -> Tensor:
+    """The variance of each feature's effect, where all carry a little of the risk."""
+    return _EVEN_WHOLE / features.variance.sum()
+
+
 def _kinds(features: Features, groups: Tensor) -> Tensor:
-    is_ramp = features.variance < 0.9 * features.mean * (1 - features.mean)  # a flag's equals it
-    kinds = torch.where(is_ramp, _Kind.ONE_RAMP, _Kind.FLAG)
+    kinds = torch.empty_like(groups)
+    kinds[: features.n_dense] = torch.where(are_ramps(features), _Kind.ONE_RAMP, _Kind.FLAG)
     kinds[groups.bincount()[groups] > 1] = _Kind.SEVERAL
     kinds[features.n_dense :] = _Kind.COUNTED
     return kinds

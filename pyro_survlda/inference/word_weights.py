@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.guides.centring import CentredFeatures
+from pyro_survlda.inference.relevance import are_ramps, even_variance
 from pyro_survlda.tensors import Cohort, Layout, WordColumns
 
 _MOST_COMMON, _MOST_IN_ALL, _FEWEST_COLUMNS = 100, 500, 5
@@ -33,6 +34,9 @@ def informative_columns(cohort: Cohort, groups: Tensor, variances: Tensor) -> Te
     if common.sum() <= _MOST_COMMON and columns.size <= _MOST_IN_ALL:
         return sources
     relevance = columns.total(variances[:, :n_dense] * spread) / sizes
+    # Among genes the estimates are mostly noise, which this evens out, and so programmes lead.
+    is_gene = (columns.codes.bincount() == 1) & (columns.total(are_ramps(features).long()) == 1)
+    relevance = relevance + even_variance(features) * is_gene
     typical = relevance.square().sum(1, keepdim=True) / relevance.sum(1, keepdim=True)
     floor = _nth_largest(relevance, _FEWEST_COLUMNS).minimum(_LEAST_RELEVANCE * typical)
 
