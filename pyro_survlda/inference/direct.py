@@ -81,9 +81,9 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
     causes = [cohort.of_cause(cause + 1) for cause in range(guide.model.layout.n_causes)]
     if problem.is_wide:
         wide = [fit_wide(seen, designs.folds, features, variances) for seen in causes]
-        by_cause, loadings = zip(*wide, strict=True)
+        held_out, by_cause = zip(*wide, strict=True)
         return _gathered(
-            problem, centre, dict(enumerate(by_cause)), torch.stack(loadings, 1), {}, {}
+            problem, centre, dict(enumerate(held_out)), torch.stack(by_cause, 1), {}, {}
         )
 
     basis = KernelAmortizer().basis(CentredFeatures(sample_of(cohort), centre))
