@@ -7,21 +7,39 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 
+from experiments.data import OUTCOME
 from experiments.speed import cohorts
 from experiments.speed.cohorts import FIT
 from experiments.speed.ours import FIXED, fixed_model
 from experiments.speed.timing import clock, command
 from pyro_survlda import SurvLDA, read_table
-from pyro_survlda.survival import SURVIVAL_MODELS
-from pyro_survlda.topics import TOPIC_MODELS
+from pyro_survlda.components import COMPONENTS
 
 Calls = Iterator[tuple[str, Callable[[], Any]]]
 
-_WORKBOOK_ROWS, _NUTS_ROWS, _DRAWN_ROWS = 5000, 500, 1000
-_LARGE = 10_000
+_WORKBOOK_ROWS, _DRAWN_ROWS = 5000, 1000
+_OF_THE_FIT = (
+    "summary",
+    "contrasts",
+    "top_words",
+    "hazard_ratio_table",
+    "check_proportional_hazards",
+    "check_calibration",
+    "compare_with_cox",
+    "to_arviz",
+)
+_OF_NEW_ROWS = (
+    "explain",
+    "score",
+    "evaluate",
+    "predict_median",
+    "predict_words",
+    "predict_survival_interval",
+)
 
 
 def time_calls(quick: bool, large: bool) -> dict[str, float]:
@@ -38,49 +56,78 @@ def time_calls(quick: bool, large: bool) -> dict[str, float]:
 def _from_python(train: pd.DataFrame, test: pd.DataFrame, folder: Path, quick: bool) -> Calls:
     model = fixed_model(quick)
     yield "fit, fixed settings", partial(model.fit, train, **FIT)
-    parts = {"topics": TOPIC_MODELS, "survival": SURVIVAL_MODELS, "guide": ["linear", "deep"]}
-    for option, names in parts.items():
-        for name in names:
-            if name != getattr(model, option):
-                other = fixed_model(quick, **{option: name})
-                yield f"fit, {option}={name}", partial(other.fit, train, **FIT)
+    yield from _other_fits(model, train, quick)
+    yield from _tables(model, train, test)
+    yield from _draws(model, train, quick)
+    yield from _plots(model, test)
+    yield from _study(model, train, test, folder, quick)
+    yield from _competing_risks(train, test, quick)
+    yield from _files(model, train, test, folder)
 
-    for name in (
-        "summary",
-        "top_words",
-        "check_proportional_hazards",
-        "check_calibration",
-        "compare_with_cox",
-        "to_arviz",
-    ):
+
+def _other_fits(model: SurvLDA, train: pd.DataFrame, quick: bool) -> Calls:
+    choices = {option: list(names) for option, (_, names) in COMPONENTS.items()}
+    for option, values in (choices | {"words": ["bag"], "direct": [False]}).items():
+        for value in values:
+            if value != getattr(model, option):
+                other = fixed_model(quick, **{option: value})
+                yield f"fit, {option}={value}", partial(other.fit, train, **FIT)
+
+
+def _tables(model: SurvLDA, train: pd.DataFrame, test: pd.DataFrame) -> Calls:
+    for name in _OF_THE_FIT:
         yield name, getattr(model, name)
-    for name in (
-        "explain",
-        "score",
-        "evaluate",
-        "predict_median",
-        "predict_words",
-        "predict_survival_interval",
-    ):
+    for name in ("describe_topics", "describe_follow_up", "describe_missing"):
+        yield name, partial(getattr(model, name), train)
+    for name in _OF_NEW_ROWS:
         yield f"{name}, test rows", partial(getattr(model, name), test)
+
+
+def _draws(model: SurvLDA, train: pd.DataFrame, quick: bool) -> Calls:
     draws = 4 if quick else None
-    yield "to_arviz, 1000 rows", partial(model.to_arviz, train[:_DRAWN_ROWS], draws or 1000)
+    yield "to_arviz, 1000 rows", partial(model.to_arviz, train[:_DRAWN_ROWS], draws=draws or 1000)
     yield "infer svi, 100 draws", partial(model.infer, train, method="svi", draws=draws or 100)
     yield "infer bootstrap", partial(model.infer, train, method="bootstrap", draws=draws)
-    if len(train) < _LARGE:  # it would be the same work again
-        yield (
-            "infer nuts, 500 rows",
-            partial(model.infer, train[:_NUTS_ROWS], method="nuts", draws=draws),
-        )
 
+
+def _plots(model: SurvLDA, test: pd.DataFrame) -> Calls:
     for name in ("topics", "coefficients", "km", "calibration", "search", "history"):
         yield f"plot_{name}", partial(_draw, getattr(model, f"plot_{name}"))
     yield "plot_survival, 4 rows", partial(_draw, model.plot_survival, test[:4])
     yield "plot_subject", partial(_draw, model.plot_subject, test[:1])
+
+
+def _study(
+    model: SurvLDA, train: pd.DataFrame, test: pd.DataFrame, folder: Path, quick: bool
+) -> Calls:
     yield "report", partial(model.report, folder / "report.html")
+    yield "validate, test rows", partial(model.validate, test)
+    yield "a validation's report", partial(model.validate(test).report, folder / "report.html")
+    adjusted = fixed_model(quick, adjust_for=[train.columns.drop(OUTCOME)[0]])
+    yield "fit, adjust_for", partial(adjusted.fit, train, **FIT)
+    yield "compare_with_adjusters", adjusted.compare_with_adjusters
+    pairs = train.assign(family=np.arange(len(train)) // 2)
+    yield "fit, cluster_col", partial(fixed_model(quick).fit, pairs, **FIT, cluster_col="family")
+
+
+def _competing_risks(train: pd.DataFrame, test: pd.DataFrame, quick: bool) -> Calls:
+    """Every third event is given a second cause."""
+    causes = train.assign(event=train["event"] * np.resize([1, 1, 2], len(train)))
+    model = fixed_model(quick)
+    yield (
+        "fit, competing_value",
+        partial(model.fit, causes, **FIT, event_value=1, competing_value=2),
+    )
+    yield (
+        "predict_cumulative_incidence, test rows",
+        partial(model.predict_cumulative_incidence, test),
+    )
+
+
+def _files(model: SurvLDA, train: pd.DataFrame, test: pd.DataFrame, folder: Path) -> Calls:
     yield "save", partial(model.save, folder / "model.survlda")
     yield "load", partial(SurvLDA.load, folder / "model.survlda")
-
+    test.to_csv(folder / "test.csv", index=False)
     train.to_csv(folder / "train.csv", index=False)
     train.to_parquet(folder / "train.parquet", index=False)
     train[:_WORKBOOK_ROWS].to_excel(folder / "train.xlsx", index=False)
@@ -90,16 +137,23 @@ def _from_python(train: pd.DataFrame, test: pd.DataFrame, folder: Path, quick: b
 
 
 def _commands(folder: Path, quick: bool) -> Calls:
-    """These read the files that `_from_python` wrote."""
-    run, data = partial(command, "-m", "pyro_survlda"), folder / "train.csv"
-    options = ["--time", "time", "--event", "event", "--out", folder / "fit"]
-    options += [f"--{name.removeprefix('n_')}={value}" for name, value in FIXED.items()]
-    yield (
-        "pyro-survlda fit, fixed settings",
-        partial(run, "fit", data, *options, *["--steps=5"] * quick),
+    """These read what `_files` wrote."""
+    run, train, test = (
+        partial(command, "-m", "pyro_survlda"),
+        folder / "train.csv",
+        folder / "test.csv",
     )
-    model, out = folder / "fit" / "model.survlda", folder / "predicted.csv"
-    yield "pyro-survlda predict", partial(run, "predict", model, data, "--out", out)
+    options = ["--time", "time", "--event", "event", *["--steps=5"] * quick]
+    options += [f"--{name.removeprefix('n_')}={value}" for name, value in FIXED.items()]
+    model, bands = folder / "fit", ["--at", "30,365", "--intervals"]
+    commands = {
+        "fit, fixed settings": ["fit", train, *options, "--out", model],
+        "predict": ["predict", model, train, "--out", folder / "risks.csv"],
+        "predict --intervals": ["predict", model, train, *bands, "--out", folder / "bands.csv"],
+        "validate, test rows": ["validate", model, test, "--out", folder / "validation"],
+    }
+    for label, arguments in commands.items():
+        yield f"pyro-survlda {label}", partial(run, *arguments)
 
 
 def _draw(plot: Callable[..., Any], *arguments: Any) -> None:
