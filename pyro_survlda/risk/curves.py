@@ -16,9 +16,11 @@ def event_free(outcomes: Outcomes, times: np.ndarray, prob: float) -> np.ndarray
     normal_quantile(prob)  # refuses a bad one
     times = outcomes.snap(times)
     # lifelines counts weights as repeated rows, has no clusters, breaks ties between causes at
-    # random, and refuses a risk set that empties before others enter.
+    # random, and refuses a risk set that empties before others enter. Its fixed cost of 7 ms would
+    # be most of a validation's time, since a decision curve asks for one time, again and again.
     is_plain = outcomes.entry is None and outcomes.cluster is None and not outcomes.is_weighted
-    estimate = _kaplan_meier if is_plain and outcomes.cause.max() <= 1 else _aalen_johansen
+    suits_lifelines = is_plain and outcomes.cause.max() <= 1 and len(times) > 1
+    estimate = _kaplan_meier if suits_lifelines else _aalen_johansen
     return np.where(times < outcomes.end_of_follow_up, estimate(outcomes, times, prob), np.nan)
 
 

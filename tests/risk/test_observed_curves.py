@@ -24,6 +24,13 @@ def test_copies_within_a_cluster_give_greenwoods_limits(tied):
     np.testing.assert_allclose(event_free(copies, TIMES, 0.9), plain)
 
 
+def test_a_time_alone_gets_what_it_gets_among_others(tied):
+    outcomes = Outcomes.read(tied[0], tied[1] | (tied[0] == 14))  # the curve ends at 0
+    times = np.append(TIMES, [14, 20])
+    alone = np.hstack([event_free(outcomes, time, 0.9) for time in times[:, None]])
+    np.testing.assert_allclose(alone, event_free(outcomes, times, 0.9), atol=1e-12)
+
+
 @pytest.mark.filterwarnings("ignore:It looks like your weights")
 def test_entry_and_weights_equal_lifelines(tied):
     time, event, random = tied
