@@ -90,6 +90,7 @@ class Analysis:
             "eta": model.eta_,
             "penalty": model.penalty_,
             "cv_concordance": model.cv_concordance_,
+            "topic_share": model.topic_share_,
             "topic_model": model.topics,
             "survival": model.survival,
             "landmark": model.landmark_,

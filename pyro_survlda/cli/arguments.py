@@ -144,6 +144,7 @@ def _add_columns(parser: ArgumentParser) -> None:
     add("--text", **_COLUMNS, help="free text")
     add("--bins", metavar="COL=A,B", type=_cuts, action="append", help="your own cut points")
     add("--counts", dest="words", **_set("counts"), help="each column is a word, each cell a count")
+    add("--bag", dest="words", **_set("bag"), help="the published bag of words, for a table")
     add("--strata", **_COLUMNS, help="a baseline hazard for each level")
     add("--adjust-for", **_COLUMNS, help="enters the hazard directly, beside the topics")
     add("--prevalence-by", **_COLUMNS, help="shifts how common each topic is")
@@ -151,7 +152,7 @@ def _add_columns(parser: ArgumentParser) -> None:
 
 
 def _add_model(parser: ArgumentParser) -> None:
-    about = "--topics, --eta and --penalty are searched unless given; a list, as in 2,3,5, is too"
+    about = "--topics and --eta are searched unless given; a list, as in 2,3,5, is searched too"
     add = _adder(parser.add_argument_group("model", about))
     add("--topics", dest="n_topics", **_listed(int, "N", auto=True), help="the number of topics")
     add("--eta", **_listed(float, "X", auto=True), help="survival's weight; 0 is unsupervised")
@@ -160,8 +161,9 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--topic-model", dest="topics", **_NAME, help="lda (default), mixture, sage, ctm, etm")
     survival = "cox (default), weibull, lognormal, loglogistic, deepsurv, deephit"
     add("--survival", **_NAME, help=survival)
-    add("--guide", **_NAME, help="kernel (default), linear or deep")
-    add("--alpha", metavar="X", type=float, help="smaller expects fewer topics per subject (1)")
+    add("--guide", **_NAME, help="linear (default), kernel or deep")
+    add("--alpha", metavar="X", type=float, help="smaller expects fewer topics per subject")
+    add("--no-direct", dest="direct", **_set(False), help="predict from the topics alone")
     pair: dict[str, Any] = {"metavar": ("TOPIC", "WORD"), "nargs": 2, "action": "append"}
     add("--seed-word", dest="seed_words", **pair, help="name a topic, and a word that it favours")
     add("--steps", dest="n_steps", metavar="N", type=int, help="a fixed number of training steps")

@@ -23,7 +23,7 @@ _OUTCOME_COLUMNS = ("duration_col", "event_col", "entry_col", "weights_col", "cl
 _WORD_COLUMNS = ("features", "exclude", "keep", "categorical", "text")
 _COVARIATES = ("strata", "adjust_for", "prevalence_by", "content_by")
 _SEARCHED = ("n_topics", "eta", "penalty")
-_MODEL = ("words", "alpha", "selection", "topics", "survival", "guide", "time_unit")
+_MODEL = ("direct", "words", "alpha", "selection", "topics", "survival", "guide", "time_unit")
 _TRAINING = ("n_steps", "random_state", "n_jobs", "device")
 
 

@@ -58,6 +58,8 @@ def show_result(model: "SurvLDA") -> None:
         f"{model.n_topics_} topics at eta {model.eta_:g}; "
         f"cross-validated concordance {model.cv_concordance_:.3f} (0.5 is chance)"
     )
+    if model.topic_share_ < 1:
+        say(f"The topics explain {model.topic_share_:.0%} of the risk, and a direct term the rest.")
     summary = model.summary()
     reference = summary["reference"].iloc[0]
     event, *competing = model.causes_.index

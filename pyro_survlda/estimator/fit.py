@@ -54,7 +54,6 @@ def fit_result(
         require_room_to_fit(X.shape[0], X.shape[-1], grid)
 
     inputs, subjects, outcomes = Inputs.learn(X, y, spec, given)
-    require_room_to_fit(len(subjects), len(inputs.words.vocabulary), grid)
     cohort, words = subjects.cohort(outcomes), inputs.words
     options.require_supported(survival, cohort, grid)
     # Training draws its noise by position, so the order of the rows would act as a seed.
@@ -63,6 +62,7 @@ def fit_result(
     feature_groups = torch.as_tensor(words.feature_groups)
     designs = Designs.deal(cohort, feature_groups, inputs.wanted_sources(given), seed)
     cohort = inputs.with_words_of(designs.sources[-1].numpy(), cohort)
+    grid = require_room_to_fit(len(cohort), len(words.vocabulary), grid)
     seeds = options.read_seed_words(given["seed_words"], words.vocabulary, grid)
     topics = topics.for_vocabulary(tuple(words.vocabulary["word"]))
     time_unit = options.read_time_unit(given["time_unit"], X, outcomes.source_columns)

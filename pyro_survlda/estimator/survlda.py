@@ -21,6 +21,7 @@ from pyro_survlda.data.outcome_columns import OutcomeSpec
 from pyro_survlda.errors import InputError
 from pyro_survlda.estimator.fit import fit_result
 from pyro_survlda.estimator.lazy import plots, reports
+from pyro_survlda.estimator.scikit_survival import scorable
 from pyro_survlda.estimator.validation import Validation
 from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
 from pyro_survlda.model import SurvLDAModel
@@ -76,17 +77,22 @@ class SurvLDA(BaseEstimator):
     ----------
     n_topics, eta, penalty : number, list or "auto"
         The number of topics; η in `topic bound + η · survival loss`; and the guide's penalty, as
-        a multiple of an empirical-Bayes estimate. Lists and "auto" are searched by 5-fold
-        cross-validation. At η = 0 the topics are unsupervised.
-    alpha : float
-        The prior's Dirichlet parameter. Smaller values expect fewer topics per subject.
+        a multiple of an empirical-Bayes estimate. Lists are searched by 5-fold cross-validation,
+        and "auto" leaves the choice to the data. At η = 0 the topics are unsupervised.
+    alpha : float or "auto"
+        The prior's Dirichlet parameter. Smaller values expect fewer topics per subject. "auto" is
+        0.15 for a table that has latent classes, and otherwise 1.
     selection : "balanced" or "fewest"
         "fewest" is the published rule. "balanced" also asks for a good fit to the words.
     topics : "lda", "mixture", "sage", "ctm", "etm" or a `TopicModel`
     survival : "cox", "weibull", "lognormal", "loglogistic", "deepsurv", "deephit" or a
         `SurvivalModel`
-    words : "table" or "counts"
-        Whether columns are turned into words, or are word counts. A sparse matrix is counts.
+    direct : bool
+        Whether a penalised direct term may carry the risk that no topic does. There is none at
+        η = 0, or where it does not improve the held-out likelihood.
+    words : "table", "bag" or "counts"
+        Each column gives one word; the published bag of a table's words; or each column is a word
+        and each cell its count. A sparse matrix is counts.
     features, exclude : list of columns
         The only ones to use, even if they look like leaks; and those to leave out.
     keep : list of columns
@@ -104,7 +110,7 @@ class SurvLDA(BaseEstimator):
         Guided topics: each name, with a few words that the topic should favour.
     time_unit : str
         The unit of the times, such as "days", for axes and tables. It converts nothing.
-    guide : "kernel", "linear", "deep", or a function from `(n_features, n_topics)` to a module
+    guide : "linear", "kernel", "deep", or a function from `(n_features, n_topics)` to a module
     elbo, optimizer : a Pyro ELBO and a Pyro optimiser, in place of the defaults
     n_steps : int
         A fixed number of SVI steps, in place of stopping on convergence.
@@ -274,7 +280,7 @@ class SurvLDA(BaseEstimator):
     transform = _method(predictions.transform)
     predict = _method(predictions.predict)
     predict_cumulative_hazard = _method(predictions.predict_cumulative_hazard)
-    predict_survival_function = _method(predictions.predict_survival_function)
+    predict_survival_function = scorable(_method(predictions.predict_survival_function))
     predict_survival_interval = _method(predictions.predict_survival_interval)
     predict_cumulative_incidence = _method(predictions.predict_cumulative_incidence)
     predict_median = _method(predictions.predict_median)
@@ -370,7 +376,7 @@ class SurvLDA(BaseEstimator):
     # Each plot draws on `ax`, or on a new figure of a fitting size, and returns the axes.
 
     def plot_topics(self, ax: "Axes | None" = None, *, max_words: int | None = None) -> "Axes":
-        """The heatmap: each word's log frequency in each topic, relative to the whole cohort.
+        """The heatmap: how much commoner each finding is in each topic than in the rest.
 
         Topics rise in risk from left to right. Dots mark each topic's top ten words, and are
         filled where the word comes back in at least 70% of refits.

@@ -60,11 +60,7 @@ class SurvLDAGuide(nn.Module):
         )
         # Plain dictionaries, since going through `learned` costs more per step than the maths.
         self._stored = {f"survlda.{name}": value for name, value in self.learned.items()}
-        self._network = guide_input.basis | {
-            name.removeprefix("amortizer_"): value
-            for name, value in self.learned.items()
-            if name.startswith("amortizer_")
-        }
+        self._gather_network()
         self._supports = {name: prior.support for name, prior in global_priors(model).items()}
 
     def forward(self, cohort: Cohort) -> None:
@@ -91,6 +87,18 @@ class SurvLDAGuide(nn.Module):
     def __getstate__(self) -> dict[str, Any]:
         make_picklable(self.parameters())
         return super().__getstate__()
+
+    def get_extra_state(self) -> dict[str, Any]:
+        """The rest of `state_dict`: how subjects are read, and the penalty."""
+        state = {name: value for name, value in vars(self.input).items() if name != "amortizer"}
+        return state | {"precision": self.penalty and self.penalty.precision}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        precision = state.pop("precision")
+        self.input = replace(self.input, **state)
+        self.penalty = None if precision is None else Penalty(precision)
+        self._gather_network()
 
     def sites(self) -> Sites:
         """The point estimates of the global sites."""
@@ -125,8 +133,9 @@ class SurvLDAGuide(nn.Module):
             by_word = self.learned[f"site_{site}"].shape[-1] == self.model.layout.n_words
             rates[f"site_{site}"] = per_word if by_word else 0.1
         own = self.input.amortizer.rates(self._network, per_feature)
-        # β starts at 0 and must reach several units within the run's few dozen steps.
-        rates |= {name: 0.15 for name in rates if name.startswith("site_beta")}
+        # β starts at 0 and must reach several units in a few dozen steps; a class's needs fewer.
+        beta = 0.15 if self.model.layout.has_classes else 0.3
+        rates |= {name: beta for name in rates if name.startswith("site_beta")}
         return rates | {f"amortizer_{name}": own[name] for name in own}
 
     def replicas(
@@ -174,6 +183,13 @@ class SurvLDAGuide(nn.Module):
             {name: value.cpu() for name, value in self.values().items()},
             self.penalty and Penalty(self.penalty.precision.cpu()),
         )
+
+    def _gather_network(self) -> None:
+        self._network = self.input.basis | {
+            name.removeprefix("amortizer_"): value
+            for name, value in self.learned.items()
+            if name.startswith("amortizer_")
+        }
 
     def _amortize(self, cohort: Cohort) -> tuple[Tensor, Any]:
         guide_input = self.input

@@ -77,9 +77,8 @@ def _bumps(landmarks: Tensor, scores: Tensor) -> Tensor:
 
 
 def _cluster_means(points: Tensor) -> Tensor:
-    """The means of clusters of (subjects, axes), less those of too few subjects."""
+    """The means of clusters of (subjects, axes). One of too few subjects has the cohort's mean."""
     size = max(1, min(MOST_LANDMARKS, len(points) // _SUBJECTS_PER_LANDMARK))
-    members = torch.nn.functional.one_hot(k_means(points, size, n_runs=1)).to(points)
-    sizes = members.sum(0)
-    kept = sizes >= sizes.max().clamp(max=_SMALLEST_CLUSTER)
-    return (members.T @ points)[kept] / sizes[kept, None]
+    members = torch.nn.functional.one_hot(k_means(points, size, n_runs=1), size).to(points)
+    members[:, members.sum(0) < _SMALLEST_CLUSTER] = 1
+    return members.T @ points / members.sum(0)[:, None]

@@ -40,7 +40,7 @@ def choose_rows(
     largest = min(_LARGEST_WHOLE_COLUMN, room // n_topics) if n_words <= 3 * room else 0
     whole = ~alone & (sizes <= largest)
     chosen: set[int] = set()
-    for word in _by_turns(log_ratios, vocabulary["frequency"].to_numpy(), room):
+    for word in _by_turns(log_ratios, vocabulary["frequency"].to_numpy(), room, terms):
         wanted = np.flatnonzero(columns == columns[word]).tolist() if whole[word] else [word]
         if len(chosen.union(wanted)) <= room:
             chosen.update(wanted)
@@ -61,12 +61,15 @@ def _in_blocks(
     return words[order], np.where(alone[words] & ~gathered, -1, blocks)[order]
 
 
-def _by_turns(log_ratios: np.ndarray, frequency: np.ndarray, depth: int) -> list[int]:
+def _by_turns(
+    log_ratios: np.ndarray, frequency: np.ndarray, depth: int, terms: np.ndarray
+) -> list[int]:
     """Words as the topics would pick them in turn.
 
-    A topic alternates between its top words, which are often rare, and the words that add most
-    to its divergence from the cohort, which are those that place most subjects in it.
+    A topic picks the words that add most to its divergence from the cohort, which are those that
+    place most subjects in it. Among terms alone it also picks those of the highest ratio.
     """
     divergence = frequency * np.exp(log_ratios) * log_ratios
-    rankings = np.argsort(-np.vstack([log_ratios, divergence]), axis=1, kind="stable")
+    merits = np.vstack([log_ratios, divergence]) if terms.all() else divergence
+    rankings = np.argsort(-merits, axis=1, kind="stable")
     return pd.unique(rankings[:, :depth].T.ravel()).tolist()

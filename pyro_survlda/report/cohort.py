@@ -9,9 +9,10 @@ import pandas as pd
 from pyro_survlda import plots
 from pyro_survlda.plots import text
 from pyro_survlda.report.figures import Image, embed
-from pyro_survlda.report.findings import FEWEST_SUBJECTS, MOST_LISTED, records
+from pyro_survlda.report.findings import MOST_LISTED, records
 from pyro_survlda.results import hazard_ratios
 from pyro_survlda.results.causes import each_cause
+from pyro_survlda.results.groups import FEWEST_SUBJECTS
 from pyro_survlda.results.result import Result
 from pyro_survlda.results.study import cohort
 from pyro_survlda.results.study.table_one import table_one

@@ -9,10 +9,10 @@ from pyro_survlda.plots.rows import telling_first
 from pyro_survlda.plots.style import Z_95
 from pyro_survlda.results import attributes, summaries
 from pyro_survlda.results.causes import each_cause
+from pyro_survlda.results.groups import FEWEST_SUBJECTS
 from pyro_survlda.results.result import Result
 from pyro_survlda.results.study.validation import Validated
 
-FEWEST_SUBJECTS = 10  # a smaller group's curve or words would all but show its members
 MOST_LISTED = 100
 _N_STRONGEST = 10
 _USES = {

@@ -15,6 +15,7 @@ from pyro_survlda.report import findings
 from pyro_survlda.report.cohort import about_cohort
 from pyro_survlda.report.figures import embed
 from pyro_survlda.results import attributes, causes, checks, hazard_ratios, time_scale
+from pyro_survlda.results.groups import FEWEST_SUBJECTS
 from pyro_survlda.results.result import Result
 from pyro_survlda.results.study.added_value import compare_with_adjusters
 from pyro_survlda.results.study.validation import Validated
@@ -50,6 +51,8 @@ def _about_model(result: Result, reference: int) -> dict[str, Any]:
         "n_subjects": result.n_subjects,
         "n_events": result.n_events,
         "n_words": len(attributes.vocabulary(result)),
+        "topic_share": result.topic_share,
+        "is_table": result.model.layout.word_columns is not None,
         "n_settings": len(result.cv_results),
         "eta": result.eta,
         "penalty": result.penalty,
@@ -105,7 +108,7 @@ def _about_validation(found: Validated) -> dict[str, Any]:
     ]
     has_ratios = hazard_ratios.has_hazard_ratios(found.result)
     has_benefit = found.decision_curve["treat_all"].notna().any()
-    is_large = len(found.result.training.rows) >= findings.FEWEST_SUBJECTS
+    is_large = len(found.result.training.rows) >= FEWEST_SUBJECTS
     return {
         "is_new": found.is_new,
         "metrics": by_metric,
@@ -152,7 +155,7 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {
         "STABLE": style.STABLE,
-        "FEWEST": findings.FEWEST_SUBJECTS,
+        "FEWEST": FEWEST_SUBJECTS,
         "MOST_LISTED": findings.MOST_LISTED,
         "known": np.isfinite,
     }

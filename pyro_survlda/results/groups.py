@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 _SMALLEST_GROUP = 3
+FEWEST_SUBJECTS = 10  # a smaller group's curve or words would all but show its members
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,7 @@ def summary(
     # Of few words, even the fifth may be rarer in the topic than in the cohort.
     top = [
         result.words[[best, *(word for word in rest if ratios[word] > 0)]]
-        for (best, *rest), ratios in zip(
-            _top_positions(result, 5), _log_ratios(result), strict=True
-        )
+        for (best, *rest), ratios in zip(_top_positions(result, 5), log_ratios(result), strict=True)
     ]
     table |= {
         "mean_weight": figures.mean_weight,
@@ -143,7 +141,7 @@ def renamed(result: Result, names: Any) -> Result:
     return replace(result, names=[str(name) for name in names])
 
 
-def _log_ratios(result: Result) -> np.ndarray:
+def log_ratios(result: Result) -> np.ndarray:
     """(topics, words): log frequency relative to the cohort's."""
     logits = result.guide.estimates()["topic_logits"][0, 0].double()
     return result.model.layout.log_ratios(logits).numpy()

@@ -3,6 +3,7 @@
 import io
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ import pytest
 import torch
 from sklearn.exceptions import NotFittedError
 
-from pyro_survlda import SurvLDA
+from pyro_survlda import SurvLDA, start_guide
+from pyro_survlda.guides import KernelAmortizer, LinearAmortizer
 
 
 def global_state():
@@ -76,6 +78,29 @@ def test_the_callers_state_is_neither_used_nor_changed(
         assert global_state() == before
     np.testing.assert_array_equal(results, usual)
     pd.testing.assert_frame_equal(data, table)
+
+
+def test_threads_never_see_another_default_dtype_or_thread_count(model, table, unusual_torch):
+    with ThreadPoolExecutor(3) as pool:
+        calls, seen = [pool.submit(model.predict, table) for _ in range(12)], set()
+        while not calls[-1].done():
+            seen.add(torch.get_default_dtype())
+    with ThreadPoolExecutor(1) as later:
+        assert later.submit(torch.get_num_threads).result() == 2
+    assert seen <= {torch.float64} and torch.get_default_dtype() == torch.float64
+
+
+def test_a_default_device_is_set_aside(quick, table, usual, tmp_path):
+    with torch.device("meta"):
+        np.testing.assert_array_equal(use_everything(quick(), table, tmp_path), usual)
+
+
+@pytest.mark.parametrize("amortizer", [LinearAmortizer, KernelAmortizer])
+def test_a_state_dict_holds_the_whole_guide(model, table, amortizer):
+    cohort, other = model.encode(table[:200]), model.encode(table[100:])
+    first, second = (start_guide(model.model_, c, amortizer()) for c in (cohort, other))
+    second.load_state_dict(first.state_dict())
+    assert torch.equal(second.topic_weights(cohort), first.topic_weights(cohort))
 
 
 def test_another_fit_leaves_the_first_alone_and_differs_by_its_seed(quick, model, table):

@@ -110,3 +110,15 @@ def test_fit_transform_keeps_the_rows_that_have_no_outcome(quick, table):
         weights = model.fit_transform(data)
     pd.testing.assert_frame_equal(weights[~missing], model.oof_weights_)
     pd.testing.assert_frame_equal(weights[missing], model.transform(data)[missing])
+
+
+def test_scikit_survivals_brier_scorer_gets_the_curves(quick, table):
+    from sksurv.metrics import as_integrated_brier_score_scorer, integrated_brier_score
+    from sksurv.util import Surv
+
+    X, y = table[["x0", "x1", "age"]], Surv.from_dataframe("event", "time", table)
+    times = [0.2, 0.5, 1.0]
+    scorer = as_integrated_brier_score_scorer(quick(), times).fit(X, y)
+    curves = scorer.estimator_.predict_survival_function(X, times).T
+    assert scorer.score(X, y) == pytest.approx(-integrated_brier_score(y, y, curves, times))
+    assert scorer.estimator_.predict_survival_function(X).shape[1] == len(X)

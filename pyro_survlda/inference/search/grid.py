@@ -17,7 +17,7 @@ from pyro_survlda.inference.search.selection import Rule, balanced, choose
 from pyro_survlda.inference.search.trials import Setting, Trial, run_trials
 from pyro_survlda.inference.workers.pool import Workers
 
-_FIRST_TOPICS, MOST_AUTO_TOPICS = 4, 32
+_FIRST_TOPICS = 4
 _EVENTS_PER_TOPIC = 20  # a topic's log hazard is then known to about 0.2
 _MOST_CLASSES = 16  # more add under 0.01 of NMI on labelled cohorts, and seldom come back
 _N_RESTARTS = 3
@@ -33,6 +33,7 @@ class Grid:
     eta: list[float] | None
     penalty: list[float] | None
     direct: bool = True
+    most_topics: int = 32
 
     @property
     def size(self) -> int:
@@ -56,7 +57,7 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Search
     layout, cohort = problem.template.layout, problem.cohort
     n_events = int((cohort.outcomes.cause > 0).sum())
     fewest = max(2, 0 if layout.seeds is None else len(layout.seeds) + 1)
-    most = max(fewest, min(MOST_AUTO_TOPICS, n_events // _EVENTS_PER_TOPIC, layout.n_words))
+    most = max(fewest, min(grid.most_topics, n_events // _EVENTS_PER_TOPIC, layout.n_words))
     sizes, classes, n_grades = grid.n_topics, None, 0
     if sizes is None and rule is balanced and layout.may_have_classes:
         classes, n_grades = _supported_classes(problem, most) if layout.has_classes else (None, 0)
