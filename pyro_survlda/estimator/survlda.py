@@ -24,6 +24,7 @@ from pyro_survlda.estimator.lazy import plots, reports
 from pyro_survlda.estimator.scikit_survival import scorable
 from pyro_survlda.estimator.validation import Validation
 from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
+from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results import (
     attributes,
@@ -61,7 +62,8 @@ def _method(
     def method(
         self: "SurvLDA", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> _Returned:
-        return function(self._result, *args, **kwargs)
+        with one_thread():
+            return function(self._result, *args, **kwargs)
 
     return method
 

@@ -17,7 +17,7 @@ from pyro_survlda.tensors import Cohort, Features, Layout
 _SAMPLE_SIZE = 3000
 _SMOOTHING = 10  # occurrences of each word, spread over the topics
 # A subject's weights start a little softer than their class posterior, and topics a little further
-# out than the classes. Softer still, the weights predict better but planted classes blur.
+# out than the classes. Softer still, training bends them towards the risk and fewer come back.
 _TEMPERATURE, _SHARPNESS = 1.2, 1.1
 
 

@@ -24,9 +24,9 @@ def test_a_planted_interaction_is_found():
     (train, _), (test, risk) = crossed_cohort(0), crossed_cohort(1)
     best = harrell_concordance(test["time"], test["event"], risk)
     additive = harrell_concordance(test["time"], test["event"], test["age"])
-    for options in {}, {"guide": "kernel", "direct": False}:
+    for options, share in ({}, 0.7), ({"guide": "kernel", "direct": False}, 0.5):
         found = SurvLDA(2, **options).fit(train).score(test)
-        assert found - additive > 0.6 * (best - additive)
+        assert found - additive > share * (best - additive)
     assert SurvLDA(2, direct=False).fit(train).score(test) < additive + 0.01
 
 

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 from matplotlib.text import Text
 from scipy import sparse
 
-from pyro_survlda import SurvLDA
+from pyro_survlda import SurvLDA, simulate
 from pyro_survlda.datasets import load_demo
 
 QUICK = {"eta": 30, "penalty": 1, "n_steps": 10}
@@ -35,24 +35,39 @@ def test_draws_on_the_given_axes_and_nowhere_else(fitted, cohort, plot):
     assert dict(matplotlib.rcParams) == settings
 
 
-def test_heatmap_is_log_relative_frequency_by_rising_beta(fitted):
-    ax, vocabulary, summary = fitted.plot_topics(), fitted.vocabulary_, fitted.summary()
-    [image] = ax.images
-    expected = np.log(fitted.topic_words_.to_numpy() / vocabulary["frequency"].to_numpy())
-    np.testing.assert_allclose(image.get_array(), expected.T)
-    assert image.norm(0) == 0.5 and "blue in every topic is tied to none" in ax.get_xlabel()
-    assert texts(ax.get_yticklabels()) == vocabulary["word"].tolist()
+def test_heatmap_is_a_findings_share_in_the_topic_less_that_in_the_rest(fitted):
+    ax, summary = fitted.plot_topics(), fitted.summary()
+    [image], words = ax.images, texts(ax.get_yticklabels())
+    top = fitted.top_words(len(fitted.vocabulary_))
+    gaps = top.assign(gap=top["prevalence"] - top["prevalence_rest"])
+    gaps = gaps.pivot(index="word", columns="topic", values="gap").loc[words, summary.index]
+    np.testing.assert_allclose(image.get_array(), gaps, atol=1e-6)
+    assert image.norm(0) == 0.5
+    shown = fitted.vocabulary_.assign(shown=lambda table: table["word"].isin(words))
+    for _, column in shown.groupby("column"):
+        is_implied = (len(column) == 2) & (column["frequency"].rank(method="first") == 2)
+        assert (column["shown"] != is_implied).all()
     for text, topic in zip(texts(ax.get_xticklabels()), summary.itertuples(), strict=True):
-        name, beta, _, stability = text.replace("−", "-").split("\n")
+        name, ratio, _, stability = text.split("\n")
         assert name == topic.Index and stability == f"stability {topic.stability:.0%}"
-        assert float(beta.removeprefix("β = ")) == pytest.approx(topic.coef, abs=0.005)
+        assert float(ratio.removeprefix("HR ")) == pytest.approx(topic.hr, rel=0.02)
+
+
+def test_a_word_that_is_tied_to_no_topic_is_white_in_a_bag():
+    counts = simulate(1500, 3, length=200, random_state=0).data
+    counts["everywhere"] = np.random.default_rng(0).poisson(20, len(counts))
+    ax = SurvLDA(3, words="counts", eta=1).fit(counts).plot_topics(max_words=1000)
+    [image], words = ax.images, texts(ax.get_yticklabels())
+    depth = abs(image.norm(image.get_array()) - 0.5)
+    assert depth[words.index("everywhere")].max() < 0.1 < 0.4 < depth.max()
 
 
 def test_heatmap_fills_the_dots_of_stable_top_words(fitted):
-    ax, top = fitted.plot_topics(), fitted.top_words().query("relative_frequency > 1")
-    words, topics = texts(ax.get_yticklabels()), fitted.summary().index
+    ax, topics = fitted.plot_topics(), fitted.summary().index
+    words = texts(ax.get_yticklabels())
+    top = fitted.top_words().query("relative_frequency > 1 and word in @words")
     for line, rows in zip(ax.lines, ["stability >= 0.7", "stability < 0.7"], strict=True):
-        marked = {(topics[int(x)], words[int(y)]) for x, y in line.get_xydata()}
+        marked = {(topics[round(x)], words[int(y)]) for x, y in line.get_xydata()}
         assert marked == set(top.query(rows)[["topic", "word"]].itertuples(index=False))
 
 
