@@ -79,6 +79,11 @@ def _parser() -> ArgumentParser:
     _add_output(predict, "FILE", "the CSV file to write; standard output by default")
     predict.add_argument("--at", **_listed(float, "T"), help="times at which to give survival")
     predict.add_argument("--intervals", **_SWITCH, help="add 95%% limits to each survival")
+    predict.add_argument(
+        "--kind",
+        choices=("findings", "subject"),
+        help="limits for all who have these findings (the default), or for the one subject",
+    )
     _add_log(predict, fitting=False)
     _add_reading(predict)
 

@@ -38,6 +38,9 @@ def run(args: Namespace) -> None:
     times = list(dict.fromkeys(args.at or ()))
     if min(times, default=0) < 0 or (args.intervals and not times):
         raise InputError("Give the times with --at, from 0 up and in the units of the fit's time.")
+    if args.kind and not args.intervals:
+        raise InputError("--kind says which limits --intervals gives; add that, or leave it out.")
+    kind = (args.kind or "findings") if args.intervals else None
     event_log.check_flags(args)
 
     # Not through `SurvLDA`, whose base class in scikit-learn takes as long to import as torch.
@@ -45,7 +48,7 @@ def run(args: Namespace) -> None:
 
     result, _ = schema.load(model_file, {})
     table, id_col = read_subjects(args, result.inputs.words.columns, result.extras)
-    results = identified(_predictions(result, table, times, args.intervals), table, id_col)
+    results = identified(_predictions(result, table, times, kind), table, id_col)
     if destination is None:
         _print(results)
     else:
@@ -90,9 +93,9 @@ def read_subjects(
 
 
 def _predictions(
-    result: "Result", table: pd.DataFrame, times: list[float], intervals: bool
+    result: "Result", table: pd.DataFrame, times: list[float], kind: str | None
 ) -> pd.DataFrame:
-    from pyro_survlda.results import predictions
+    from pyro_survlda.results import bands, predictions
 
     risks = pd.DataFrame({"risk": predictions.predict(result, table)}, table.index)
     try:
@@ -103,10 +106,10 @@ def _predictions(
         warn(*error.parts, " No medians are given.")
 
     curves: dict[str, np.ndarray] = {}  # each is (subjects, times)
-    if intervals:
-        bands = predictions.predict_survival_interval(result, table, times)
+    if kind:
+        limits = bands.predict_survival_interval(result, table, times, kind=kind)
         parts = ("survival", "lower", "upper")
-        curves = {part: bands[part].to_numpy().reshape(len(table), -1) for part in parts}
+        curves = {part: limits[part].to_numpy().reshape(len(table), -1) for part in parts}
     elif times:
         curves["survival"] = (
             predictions.predict_survival_function(result, table, times).to_numpy().T

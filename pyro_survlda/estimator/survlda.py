@@ -28,6 +28,7 @@ from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results import (
     attributes,
+    bands,
     causes,
     checks,
     draws,
@@ -283,7 +284,8 @@ class SurvLDA(BaseEstimator):
     predict = _method(predictions.predict)
     predict_cumulative_hazard = _method(predictions.predict_cumulative_hazard)
     predict_survival_function = scorable(_method(predictions.predict_survival_function))
-    predict_survival_interval = _method(predictions.predict_survival_interval)
+    predict_survival_interval = _method(bands.predict_survival_interval)
+    predict_risk_draws = _method(bands.predict_risk_draws)
     predict_cumulative_incidence = _method(predictions.predict_cumulative_incidence)
     predict_median = _method(predictions.predict_median)
     predict_words = _method(predictions.predict_words)
@@ -417,19 +419,32 @@ class SurvLDA(BaseEstimator):
         return plots().plot_calibration(causes.of_cause(self._result, cause), ax, n_groups, times)
 
     def plot_survival(
-        self, X: Any, ax: "Axes | None" = None, *, times: Any = None, prob: float = 0.95
+        self,
+        X: Any,
+        ax: "Axes | None" = None,
+        *,
+        times: Any = None,
+        prob: float = 0.95,
+        kind: str = "findings",
     ) -> "Axes":
         """Predicted curves: with bands for up to 4 subjects, named for up to 8, else by risk.
 
         Of more than 100 subjects, 100 are drawn, evenly spaced from the lowest risk to the highest.
+        `kind` is as in `predict_survival_interval`.
         """
-        return plots().plot_survival(self._result, X, ax, times, prob)
+        return plots().plot_survival(self._result, X, ax, times, prob, kind)
 
     def plot_subject(
-        self, row: Any, ax: "Axes | None" = None, *, times: Any = None, prob: float = 0.95
+        self,
+        row: Any,
+        ax: "Axes | None" = None,
+        *,
+        times: Any = None,
+        prob: float = 0.95,
+        kind: str = "findings",
     ) -> "Axes":
         """One subject's curve with its band, and topic mix. `row` is a series or one row of `X`."""
-        return plots().plot_subject(self._result, row, ax, times, prob)
+        return plots().plot_subject(self._result, row, ax, times, prob, kind)
 
     def plot_search(self, ax: "Axes | None" = None, *, metric: str = "concordance") -> "Axes":
         """`cv_results_`: "concordance", "word_gain" or "log_likelihood" for each setting tried."""

@@ -12,6 +12,7 @@ from pyro_survlda.inference.direct import DirectFit, fit_direct, with_scores
 from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import Refit, refit, refit_with_scores
+from pyro_survlda.inference.risk_error import RiskError, measure_risk_error
 from pyro_survlda.inference.wide_risk import restraint
 
 _SAMPLE_SIZE = 4000  # correlations between folds are then known to about 0.01
@@ -29,6 +30,7 @@ class CrossFit:
     agreement : (topics,) the correlation of `weights` with those of the final guide.
     topic_survival : the survival model of `weights` and `adjust_for`, which the tables report.
     survival : the one that predicts. It also takes the direct term, if there is one.
+    risk_error : what the error of the weights and of that term adds to the risks of `survival`.
     """
 
     guide: SurvLDAGuide
@@ -38,6 +40,7 @@ class CrossFit:
     topic_survival: Refit
     survival: Refit
     direct: DirectFit | None
+    risk_error: RiskError
 
 
 def cross_fit(problem: Problem, guide: SurvLDAGuide, with_direct: bool) -> CrossFit:
@@ -74,7 +77,34 @@ def cross_fit(problem: Problem, guide: SurvLDAGuide, with_direct: bool) -> Cross
         predicting = widened(refit_with_scores(final, weights, batches, prior))
         risks[list(direct.risks)] = torch.stack(list(direct.risks.values()))
     agreement = correlation(topic_softmax(logs[-1, sampled]), weights[sampled])
-    return CrossFit(final, weights, risks, agreement, of_topics, predicting, direct)
+    error = _risk_error(problem, predicting, weights, direct, sampled, aligned)
+    return CrossFit(final, weights, risks, agreement, of_topics, predicting, direct, error)
+
+
+@torch.no_grad()
+def _risk_error(
+    problem: Problem,
+    fit: Refit,
+    weights: Tensor,
+    direct: DirectFit | None,
+    sampled: Tensor,
+    aligned: list[Tensor],
+) -> RiskError:
+    """`aligned` has each fold's weights for the `sampled` subjects."""
+    risk, sample = problem.template.survival.risk, problem.cohort.take(sampled)
+    estimate = {name: value[:1] for name, value in fit.sites.items()}
+    by_fold = [
+        risk(
+            estimate,
+            own.double()[None],
+            with_scores(sample, direct and direct.by_design[fold, sampled]),
+        )
+        for fold, own in enumerate(aligned)
+    ]
+    cohort, weights = with_scores(problem.cohort, direct and direct.scores), weights.double()
+    terms = weights if cohort.adjusters is None else torch.cat([weights, cohort.adjusters], 1)
+    risks = risk(fit.sites, weights[None], cohort)
+    return measure_risk_error(problem, terms, risks, torch.cat(by_fold))
 
 
 def _shared_noise(fit: Refit, weights: Tensor, by_fold: Tensor) -> Tensor:

@@ -44,11 +44,15 @@ class DirectTerm:
 
 
 class DirectFit(NamedTuple):
-    """`scores` is (subjects, scores), and `risks` is by cause from 0; both are out of fold."""
+    """`scores` is (subjects, scores), and `risks` is by cause from 0; both are out of fold.
+
+    `by_design` is (designs, subjects, scores).
+    """
 
     term: DirectTerm
     scores: Tensor
     risks: dict[int, Tensor]
+    by_design: Tensor
 
 
 @dataclass(frozen=True)
@@ -123,7 +127,7 @@ def _gathered(
     by_design = DirectTerm(learned | basis, centre).scores(problem.cohort)
     scores = by_design.take_along_dim(problem.designs.folds[None, :, None], 0)[0]
     final = {name: value[-1:].clone() for name, value in learned.items()}
-    return DirectFit(DirectTerm(final | basis, centre), scores, risks)
+    return DirectFit(DirectTerm(final | basis, centre), scores, risks, by_design)
 
 
 def with_scores(cohort: Cohort, scores: Tensor | None) -> Cohort:

@@ -16,15 +16,21 @@ from pyro_survlda.data.labels import one_as_table
 from pyro_survlda.errors import InputError
 from pyro_survlda.plots import style
 from pyro_survlda.plots.text import label, literal
-from pyro_survlda.results import predictions, summaries
+from pyro_survlda.results import bands, predictions, summaries
 from pyro_survlda.results.result import Result
 
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES, _MOST_BARS = 4, 8, 100, 7
+_COVERED = {"findings": "these findings", "subject": "this subject"}
 _CURVE_SHARE = 0.6  # of the width, in the picture of one subject
 
 
 def plot_survival(
-    result: Result, X: Any, ax: style.Target = None, times: Any = None, prob: float = 0.95
+    result: Result,
+    X: Any,
+    ax: style.Target = None,
+    times: Any = None,
+    prob: float = 0.95,
+    kind: str = "findings",
 ) -> Axes:
     X = _as_rows(X)
     risks = predictions.predict(result, X)
@@ -34,7 +40,7 @@ def plot_survival(
     ranks = np.linspace(0, len(risks) - 1, min(len(risks), _MOST_CURVES)).round().astype(int)
     rows = np.argsort(risks, kind="stable")[ranks]
     chosen = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
-    curves = _curves(result, chosen, times, prob)
+    curves = _curves(result, chosen, times, prob, kind)
 
     ax = style.axes(ax, 6.4, 4.2)
     style.survival_axes(ax, result, curves[0]["time"].max())
@@ -58,14 +64,20 @@ def plot_survival(
 
 
 def plot_subject(
-    result: Result, row: Any, ax: style.Target = None, times: Any = None, prob: float = 0.95
+    result: Result,
+    row: Any,
+    ax: style.Target = None,
+    times: Any = None,
+    prob: float = 0.95,
+    kind: str = "findings",
 ) -> Axes:
     row = _as_rows(row)
     if row.shape[0] != 1:
         raise InputError(
             f"plot_subject takes one row; got {row.shape[0]}. For several, use plot_survival."
         )
-    [curve], weights = _curves(result, row, times, prob), predictions.transform(result, row).iloc[0]
+    weights = predictions.transform(result, row).iloc[0]
+    [curve] = _curves(result, row, times, prob, kind)
     ax = style.axes(ax, 9, 4)
     _draw(ax, curve, True, color=style.INK)
     end = curve["time"].max() or 1
@@ -75,7 +87,9 @@ def plot_subject(
     ax.set_xlim(0, end / _CURVE_SHARE)
     ax.spines["bottom"].set_bounds(0, end)
     ax.xaxis.label.set_x(_CURVE_SHARE / 2)
-    title = f"Subject {label(weights.name, 24)}: predicted curve and {100 * prob:g}% band"
+    title = f"Subject {label(weights.name, 24)}: predicted curve"
+    if result.risk_error is not None:
+        title += f" and {100 * prob:g}% band for {_COVERED[kind]}"
     ax.set_title(title, loc="left", **literal(10))
     left = _CURVE_SHARE + 0.06
     _topic_mix(ax.inset_axes((left, 0, 0.98 - left, 1)), weights, summaries.summary(result))
@@ -114,15 +128,14 @@ def _as_rows(X: Any) -> Any:
     return np.atleast_2d(X)
 
 
-def _curves(result: Result, X: Any, times: Any, prob: float) -> list[pd.DataFrame]:
+def _curves(result: Result, X: Any, times: Any, prob: float, kind: str) -> list[pd.DataFrame]:
     """A frame per subject, in order of time. On the default grid it starts at time 0."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the caller has read these rows, and warned
-        bands = predictions.predict_survival_interval(result, X, times, prob).drop(
-            columns="subject"
-        )
+        subjects = result.inputs.read(X)
+    limits = bands.bands_of(result, subjects, times, prob, kind).drop(columns="subject")
     start = pd.DataFrame({"time": [0.0], "survival": 1.0, "lower": 1.0, "upper": 1.0})
-    curves = [bands.iloc[rows] for rows in np.arange(len(bands)).reshape(X.shape[0], -1)]
+    curves = [limits.iloc[rows] for rows in np.arange(len(limits)).reshape(X.shape[0], -1)]
     if times is None:
         return [pd.concat([start, curve]) for curve in curves]
     return [curve.sort_values("time") for curve in curves]

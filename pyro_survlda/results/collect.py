@@ -73,6 +73,7 @@ def collect(
         direct=final.direct and final.direct.term.cpu(),
         survival=refit,
         topic_survival=of_topics,
+        risk_error=final.risk_error,
         topic_share=_topic_share(survival, estimate, record),
         baseline=survival.baseline(estimate, weights[None], record.predicting),
         spread_baseline=survival.baseline(refit.sites, weights[None], record.predicting),

@@ -8,7 +8,6 @@ import pandas as pd
 import torch
 
 from pyro_survlda import metrics
-from pyro_survlda.arguments import normal_quantile
 from pyro_survlda.data.labels import quote, select_columns
 from pyro_survlda.errors import InputError, Option
 from pyro_survlda.results.causes import may_compete, of_cause, position_of
@@ -45,31 +44,6 @@ def predict_cumulative_hazard(result: Result, X: Any, times: Any = None) -> pd.D
 def predict_survival_function(result: Result, X: Any, times: Any = None) -> pd.DataFrame:
     """Times x subjects. `times` defaults to at most 200 of the training event times."""
     return _curves(result, result.inputs.read(X), times, as_survival=True)
-
-
-def predict_survival_interval(
-    result: Result, X: Any, times: Any = None, prob: float = 0.95
-) -> pd.DataFrame:
-    """Curves with pointwise bands, as rows of `subject`, `time`, `survival`, `lower`, `upper`.
-
-    The bands carry the uncertainty of the coefficients and of the baseline.
-    """
-    survival, layout = result.model.survival, result.model.layout
-    subjects, z = result.inputs.read(X), normal_quantile(prob)
-    grid = _grid(result, subjects, times, n_values=5)
-    sites = result.survival.sites | result.spread_baseline
-    bands = np.empty((3, len(subjects), len(grid)))
-    for rows, cohort, weights in result.chunks(subjects, len(grid) * len(sites["beta"])):
-        hazard = survival.cumulative_hazard(sites, weights, cohort, layout, grid)
-        moves = result.survival.displacements(hazard.clamp(1e-300, 1e300).log())
-        variance = moves.square().sum(0) + survival.baseline_variance(sites, cohort, grid)
-        factor = (z * variance.sqrt()).clamp(max=500).exp()
-        hazards = torch.stack([hazard[0], hazard[0] * factor, hazard[0] / factor])
-        bands[:, rows] = (-hazards).exp().numpy()
-    values = dict(zip(("survival", "lower", "upper"), map(np.ravel, bands), strict=True))
-    subject = subjects.index.to_flat_index().repeat(len(grid))
-    time = np.tile(grid.numpy(), len(subjects))
-    return pd.DataFrame({"subject": subject, "time": time, **values}, copy=False)
 
 
 def predict_cumulative_incidence(
@@ -171,7 +145,7 @@ def risks_of(result: Result, subjects: Subjects) -> np.ndarray:
 
 
 def _curves(result: Result, subjects: Subjects, times: Any, as_survival: bool) -> pd.DataFrame:
-    model, sites, grid = result.model, result.sites, _grid(result, subjects, times)
+    model, sites, grid = result.model, result.sites, curve_times(result, subjects, times)
     curves = np.empty((len(subjects), len(grid)))
     for rows, cohort, weights in result.chunks(subjects, 2 * len(grid)):
         hazard = model.survival.cumulative_hazard(sites, weights, cohort, model.layout, grid)[0]
@@ -180,7 +154,7 @@ def _curves(result: Result, subjects: Subjects, times: Any, as_survival: bool) -
 
 
 def _incidence(result: Result, subjects: Subjects, times: Any, position: int) -> pd.DataFrame:
-    model, sites, grid = result.model, result.sites, _grid(result, subjects, times)
+    model, sites, grid = result.model, result.sites, curve_times(result, subjects, times)
     curves, n_competing = np.empty((len(subjects), len(grid))), len(result.causes) - 1
     for rows, cohort, weights in result.chunks(
         subjects, 10 * len(grid) + n_competing * MOST_INTERVALS
@@ -190,7 +164,7 @@ def _incidence(result: Result, subjects: Subjects, times: Any, position: int) ->
     return pd.DataFrame(curves.T, pd.Index(grid.numpy(), name="time"), subjects.index, copy=False)
 
 
-def _grid(result: Result, subjects: Subjects, times: Any, n_values: int = 1) -> torch.Tensor:
+def curve_times(result: Result, subjects: Subjects, times: Any, n_values: int = 1) -> torch.Tensor:
     subjects.require_known_strata()
     grid = read_times(result.times if times is None else times)
     require_room_for_result(len(subjects), n_values * len(grid), "values")

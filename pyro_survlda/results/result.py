@@ -18,6 +18,7 @@ from pyro_survlda.guides.kernel import MOST_LANDMARKS
 from pyro_survlda.inference.direct import DirectTerm, with_scores
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.refit import Refit
+from pyro_survlda.inference.risk_error import RiskError
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results.characteristics import Characteristic
@@ -120,6 +121,7 @@ class Result:
     direct : the direct term, if the topics alone predicted less well.
     survival : the cross-fitted sites, which every prediction uses.
     topic_survival : the same without the direct term, which the tables report.
+    risk_error : what the guide and the direct term add to a risk's error; version 1 lacks it.
     topic_share : of the variance in the event's risk, leaving `adjust_for` aside.
     baseline, spread_baseline : the survival model's baseline at the estimate, and at each of
         `survival`'s replicas.
@@ -135,6 +137,7 @@ class Result:
     direct: DirectTerm | None
     survival: Refit
     topic_survival: Refit
+    risk_error: RiskError | None
     topic_share: float
     baseline: Sites
     spread_baseline: Sites

@@ -77,38 +77,6 @@ def test_word_probabilities_beat_the_background(counts_model, counts):
     assert gain > 0.05
 
 
-def band_errors(model, X, time):
-    """The standard error of the log cumulative hazard that the band implies."""
-    band = model.predict_survival_interval(X, [time])
-    return np.log(np.log(band["lower"]) / np.log(band["upper"])).to_numpy() / (2 * 1.959964)
-
-
-def test_bands_match_a_bootstrap_of_coefficients_and_baseline(quick, counts):
-    from sksurv.linear_model import CoxPHSurvivalAnalysis
-    from sksurv.util import Surv
-
-    model = quick(words="counts", n_topics=2, eta=0, n_steps=40).fit(counts)
-    x, y = model.oof_weights_.to_numpy()[:, 1:], Surv.from_dataframe("event", "time", counts)
-    new = counts.iloc[np.argsort(x[:, 0])[[5, 150, 295]]]
-    logs = []
-    for rows in np.random.default_rng(0).integers(300, size=(120, 300)):
-        cox = CoxPHSurvivalAnalysis(tol=1e-3).fit(x[rows], y[rows])
-        hazards = cox.predict_cumulative_hazard_function(model.transform(new).to_numpy()[:, 1:])
-        logs.append([np.log(hazard(0.5)) for hazard in hazards])
-    np.testing.assert_allclose(band_errors(model, new, 0.5), np.std(logs, axis=0), rtol=0.25)
-
-
-def test_bands_hold_the_curve_and_widen_with_fewer_subjects(quick, counts_model, counts):
-    new, times = counts.head(30), [0, 0.2, 1]
-    wide, narrow = (counts_model.predict_survival_interval(new, times, p) for p in (0.95, 0.5))
-    curves = wide.pivot(index="time", columns="subject", values="survival")
-    np.testing.assert_allclose(curves, counts_model.predict_survival_function(new, times))
-    nested = [wide["lower"], narrow["lower"], wide["survival"], narrow["upper"], wide["upper"]]
-    assert (np.diff(nested, axis=0) >= 0).all() and wide["upper"].max() == 1
-    small = quick(words="counts", n_steps=40).fit(counts.head(60))
-    assert band_errors(small, new, 0.5).mean() > 1.5 * band_errors(counts_model, new, 0.5).mean()
-
-
 def test_50000_curves_take_little_more_memory_than_their_bounded_grid(quick):
     data = simulate(50_000, 2, n_features=6, length=10).data
     model = quick(words="counts", n_topics=2, n_steps=2).fit(data.head(3000))

@@ -46,6 +46,12 @@ def test_a_released_file_gives_the_results_that_it_gave(path):
         with pytest.warns(UserWarning, match="Refit"):
             ratios = model.summary().select_dtypes("number").columns.str.startswith("hr")
         then["results"]["summary"] = np.where(ratios, np.nan, then["results"]["summary"])
+        rows = pd.DataFrame(then["rows"])
+        with pytest.warns(UserWarning, match="Refit it to have bands"):  # they left out most error
+            model.predict_survival_interval(rows)
+        then["results"]["bands"] = np.array(then["results"]["bands"]) * [1, np.nan, np.nan]
+        with pytest.raises(ValueError, match="Refit"):
+            model.predict_risk_draws(rows)
         for call in model.contrasts, model.plot_coefficients:
             with pytest.raises(ValueError, match="Refit"):
                 call()

@@ -27,15 +27,6 @@ def test_tied_curves_follow_kaplan_meier_and_end_with_it(yearly, survival):
     np.testing.assert_array_equal(model.predict_median(yearly) <= 3, curves.loc[3] <= 0.5)
 
 
-def test_without_effects_tied_bands_are_greenwoods(yearly):
-    outcomes = yearly[["time", "event"]].sample(frac=1, random_state=0).set_axis(yearly.index)
-    data = yearly.assign(**outcomes)
-    bands = fit(data, n_topics=2, n_steps=10).predict_survival_interval(data, [1])
-    limits = KaplanMeierFitter().fit(data["time"], data["event"]).confidence_interval_.loc[1]
-    narrowest = (bands["upper"] - bands["lower"]).min()
-    assert narrowest == pytest.approx(np.ptp(limits.to_numpy()), rel=0.05)
-
-
 @pytest.mark.parametrize("blur", ["subtracted", "single precision"])
 def test_round_off_changes_no_answer(yearly, blur):
     random, times = np.random.default_rng(0), [0.1, 0.2, 0.3]

@@ -1,37 +1,81 @@
-"""How uncertain one subject's topic weights are, given their words."""
+"""How uncertain one subject's topic weights are, given their words.
+
+The guide will not do for this. Its spread was trained against outcomes counted η times, and its
+centre is too sharp where topics began as classes. So each subject gets a normal approximation of
+their own, with the best ELBO. Laplace's would blur subjects who clearly belong to one class.
+"""
 
 import torch
 from torch import Tensor
+from torch.quasirandom import SobolEngine
 
 from pyro_survlda.distributions import topic_softmax
 from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.tensors import Cohort
 
-_CHUNK_CELLS = 5_000_000
-_DIFFERENCE = 0.05
+_CHUNK_CELLS = 2_000_000
+_N_STEPS, _DAMPING = 10, 0.6  # thirty steps move the coverage by under half a percent
+# The topics were fitted to the guide's weights, so their distance from a subject's own is one more
+# doubt. With this share of it, 90% intervals cover 88% of weights in 500 documents, not 86%.
+_DOUBTED_SHARE = 0.5
 
 
 def draw_weights(guide: SurvLDAGuide, cohort: Cohort, n_draws: int) -> Tensor:
-    """(draws, subjects, topics): Laplace's approximation around the guide's estimate.
+    """(draws, subjects, topics), from torch's random state."""
+    noise = torch.randn(n_draws, len(cohort), guide.model.layout.n_topics + 1)
+    return _weights(guide, cohort, noise)
 
-    The guide's own spread will not do: it was trained against outcomes counted η times, which
-    narrow it, and a new subject has no outcome at all.
+
+def even_weights(guide: SurvLDAGuide, cohort: Cohort, n_points: int) -> Tensor:
+    """Like `draw_weights`, but evenly spread, and the same whoever else is in the cohort."""
+    noise = _even_normal(n_points, guide.model.layout.n_topics + 1)
+    return _weights(guide, cohort, noise[:, None].expand(-1, len(cohort), -1))
+
+
+@torch.no_grad()
+def _weights(guide: SurvLDAGuide, cohort: Cohort, noise: Tensor) -> Tensor:
+    """`noise` is standard normal, (draws, subjects, topics + 1)."""
+    layout, draws = guide.model.layout, []
+    points = _even_normal(2 * layout.n_topics + 16, layout.n_topics)
+    size = max(1, _CHUNK_CELLS // (len(points) * layout.n_words))
+    for rows in torch.arange(len(cohort)).split(size):
+        part, own = cohort.take(rows), noise[:, rows]
+        start = guide.log_weights(part)[0]
+        start = start - start.mean(-1, keepdim=True)
+        mean, root = _best_normal(guide, part, start, points)
+        doubt = _DOUBTED_SHARE * own[..., :1] * (start - mean)
+        draws.append(mean + torch.einsum("sjk,dsk->dsj", root, own[..., 1:]) + doubt)
+    return topic_softmax(torch.cat(draws, 1))
+
+
+def _best_normal(
+    guide: SurvLDAGuide, cohort: Cohort, mean: Tensor, points: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Log weights' means, and (subjects, topics, topics) roots of their covariances.
+
+    Newton's method, with the slope and the curvature averaged over the present approximation.
     """
     model, sites, layout = guide.model, guide.estimates(), guide.model.layout
-    identity = torch.eye(layout.n_topics)
-    moves = _DIFFERENCE * torch.cat([identity, -identity])[:, None]  # (2 x topics, 1, topics)
-    draws = []
-    size = max(1, _CHUNK_CELLS // (len(moves) * layout.n_words))
-    for rows in torch.arange(len(cohort)).split(size):
-        part = cohort.take(rows)
-        centre = guide.log_weights(part)
-        # Fisher's information of a categorical is four times the square of the slope of √p.
-        up, down = model.words(sites, topic_softmax(centre + moves), part).probs.sqrt().chunk(2)
-        slopes = ((up - down) / _DIFFERENCE).transpose(0, 1).double()  # (subjects, topics, words)
-        information = part.lengths[:, None, None] * slopes @ slopes.mT
-        root = torch.linalg.cholesky(information + identity / layout.prior_scale**2).float()
-        noise = torch.randn(len(part), layout.n_topics, n_draws)
-        draws.append(
-            centre + torch.linalg.solve_triangular(root.mT, noise, upper=True).permute(2, 0, 1)
-        )
-    return topic_softmax(torch.cat(draws, 1))
+    prior, counts = model.weights_prior(sites, cohort), model.observed(cohort)
+    scale = layout.prior_scale / (1 + cohort.lengths / 10).sqrt()
+    root = scale[:, None, None] * torch.eye(layout.n_topics)
+    for _ in range(_N_STEPS):
+        with torch.enable_grad():
+            noise = points[:, None].repeat(1, len(cohort), 1).requires_grad_()
+            logs = mean + torch.einsum("sjk,psk->psj", root, noise)
+            height = model.words(sites, topic_softmax(logs), cohort).log_prob(counts)
+            [slopes] = torch.autograd.grad((height + prior.log_prob(logs)).sum(), noise)
+        curvature = -torch.einsum("psj,pk->sjk", slopes, points) / len(points)  # Stein's lemma
+        sizes, axes = torch.linalg.eigh((curvature + curvature.mT) / 2)
+        sizes = sizes.clamp(min=0.25)[:, None]  # where it is flat or bends upwards, widen gradually
+        step = (axes / sizes.clamp(min=1)) @ axes.mT @ slopes.mean(0)[..., None]
+        mean = mean + _DAMPING * (root @ step)[..., 0]
+        root = root @ (axes * sizes ** (-_DAMPING / 2)) @ axes.mT
+    return mean, root
+
+
+def _even_normal(n_points: int, size: int) -> Tensor:
+    """(points, size), with a mean of exactly 0 and a covariance of exactly 1."""
+    half = torch.special.ndtri(SobolEngine(size, scramble=True, seed=0).draw(n_points // 2))
+    half = torch.linalg.qr(half)[0] * len(half) ** 0.5
+    return torch.cat([half, -half])

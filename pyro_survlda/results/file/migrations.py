@@ -13,7 +13,7 @@ def _from_version_1(content: Content) -> None:
     result = content["result"]
     setting, guide = result.pop("setting"), result["guide"]
     result |= {"eta": setting["eta"], "penalty": setting["penalty"]}
-    result["time_unit"] = result["landmark"] = None
+    result["time_unit"] = result["landmark"] = result["risk_error"] = None
     n_topics, n_words = result["figures"]["share_rest"].shape
     for key in "typical_weights", "within_covariance":
         result["figures"][key] = np.full((n_topics, n_topics), np.nan)

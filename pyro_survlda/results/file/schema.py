@@ -18,6 +18,7 @@ from pyro_survlda.guides.guide import GuideInput
 from pyro_survlda.inference.direct import DirectTerm
 from pyro_survlda.inference.isolation import one_thread
 from pyro_survlda.inference.refit import Refit
+from pyro_survlda.inference.risk_error import RiskError
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.results.file import container
@@ -62,6 +63,7 @@ _RECORDS = {
         "within_covariance share_dominant share_rest share_all agreement",
     ),
 }
+_RISK_ERROR = _Section(RiskError, "variance centre relevance mean_risks")
 _CAUSE = _Section(CauseFigures, "coef coef_spread mean_risk n_events")
 _LAYOUT = _Section(
     Layout,
@@ -86,6 +88,7 @@ def save(path: str | os.PathLike[str], result: Result, parameters: dict[str, Any
     state |= {key: section.write(getattr(result, key)) for key, section in _RECORDS.items()}
     state["competing"] = [_CAUSE.write(cause) for cause in result.competing]
     state["direct"] = result.direct and result.direct.parameters
+    state["risk_error"] = result.risk_error and _RISK_ERROR.write(result.risk_error)
     state["inputs"] = result.inputs.state()
     state["guide"] = {
         "layout": _LAYOUT.write(model.layout),
@@ -131,6 +134,7 @@ def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dic
         state,
         guide=guide,
         direct=state["direct"] and DirectTerm(state["direct"], guide.input.centre),
+        risk_error=state["risk_error"] and _RISK_ERROR.read(state["risk_error"]),
         competing=[_CAUSE.read(cause) for cause in state["competing"]],
         inputs=Inputs.from_state(state["inputs"]),
         history=state["history"].rename_axis("step"),
