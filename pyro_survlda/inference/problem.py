@@ -52,7 +52,7 @@ class Designs:
             folds, shuffled = deal_folds(cohort)
             weights = (folds != torch.arange(N_FOLDS + 1)[:, None]) * cohort.subject_weights
             precisions = feature_precisions(cohort, weights, feature_groups)
-            sources = informative_columns(cohort, feature_groups, precisions.reciprocal())
+            sources = informative_columns(cohort, feature_groups, weights, precisions.reciprocal())
         sources[:, wanted] = True
         sources[-1] = sources.any(0)  # the last design may see every outcome
         scored = shuffled[:_MOST_SCORED]

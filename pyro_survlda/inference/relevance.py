@@ -16,7 +16,6 @@ from pyro_survlda.tensors import Cohort, Features
 _VARIANCES = torch.tensor([1e-5, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3])
 _TYPICAL_FEATURE_VARIANCE = 0.1
 _ONE_RAMP_UNIT = 10  # it spans four standard deviations, so a strong gene's effect is about 2
-_EVEN_WHOLE = 3.0  # the log risk's variance; from 1 to 10, concordance moves by under 0.006
 _SAMPLE_SIZE = 4000
 
 
@@ -38,9 +37,7 @@ class _ScoreTests:
 
     def __init__(self, cohort: Cohort, weights: Tensor, groups: Tensor) -> None:
         features = cohort.features
-        null = torch.zeros_like(weights, requires_grad=True)
-        fit = partial_log_likelihood(null, cohort.reweighted(weights).risk_sets("breslow"))
-        (residuals,) = torch.autograd.grad(fit.sum(), null)
+        residuals = martingale_residuals(cohort, weights)
         self.sample = features.take(torch.randperm(len(features))[:_SAMPLE_SIZE], cohort.device)
         self.spread, self.rotations = _decorrelate(features, self.sample, groups)
         self.scores = _rotate(features.total(residuals), self.rotations)  # (replicas, features)
@@ -48,14 +45,16 @@ class _ScoreTests:
         self.kinds = _kinds(features, groups)
 
 
+def martingale_residuals(cohort: Cohort, weights: Tensor) -> Tensor:
+    """(replicas, subjects): events less those expected if all had the same risk, times `weights`."""
+    null = torch.zeros_like(weights, requires_grad=True)
+    fit = partial_log_likelihood(null, cohort.reweighted(weights).risk_sets("breslow"))
+    return torch.autograd.grad(fit.sum(), null)[0]
+
+
 def are_ramps(features: Features) -> Tensor:
     """Which dense features take values between 0 and 1, and so vary less than a flag would."""
     return (features.variance < 0.9 * features.mean * (1 - features.mean))[: features.n_dense]
-
-
-def even_variance(features: Features) -> Tensor:
-    """The variance of each feature's effect, where all carry a little of the risk."""
-    return _EVEN_WHOLE / features.variance.sum()
 
 
 def _kinds(features: Features, groups: Tensor) -> Tensor:

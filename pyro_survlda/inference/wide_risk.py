@@ -10,12 +10,13 @@ from torch import Tensor
 from pyro_survlda.guides.centring import CentredFeatures
 from pyro_survlda.inference.cross_validated_cox import fit_folds
 from pyro_survlda.inference.folds import N_FOLDS
-from pyro_survlda.inference.relevance import are_ramps, even_variance
+from pyro_survlda.inference.relevance import are_ramps
 from pyro_survlda.risk.cox import partial_log_likelihood
 from pyro_survlda.tensors import Cohort, Sites
 
-# Multiples of the columns' own variances, and of the even share.
-_PRIORS = ((3, 1), (3, 0), (1, 0))
+# A multiple of the columns' own variances, and the variance of log risk that is shared evenly.
+# From 1 to 10, the latter moves concordance by under 0.006.
+_PRIORS = ((3, 3), (3, 0), (1, 0))
 # A loose prior ranks subjects better than the likeliest one does, so its scores are shrunk after.
 _SHRINKAGES = (0.2, 0.35, 0.6, 1.0)
 _HEAD_START = 2.0  # held-out nats: for the even share among measurements, against it among flags
@@ -28,9 +29,7 @@ def fit_wide(
 ) -> tuple[Tensor, Tensor]:
     """Out-of-fold risks, and (designs, features) loadings, given each design's own variances."""
     own, even = variances.new_tensor(_PRIORS).T[..., None, None]
-    found = fit_folds(
-        cohort, folds, [features], [own * variances + even * even_variance(cohort.features)]
-    )
+    found = fit_folds(cohort, folds, [features], [own * variances + even / features.variance.sum()])
     shrinkages, designs = variances.new_tensor(_SHRINKAGES), torch.arange(N_FOLDS + 1).to(folds)
     loadings, hidden = found.coefficients[0], folds == designs[:, None]
     scores = features.project(loadings).take_along_dim(folds[None, None], 1)[:, 0]

@@ -4,12 +4,14 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.guides.centring import CentredFeatures
-from pyro_survlda.inference.relevance import are_ramps, even_variance
+from pyro_survlda.inference.programmes import programme_members
+from pyro_survlda.inference.relevance import are_ramps, martingale_residuals
 from pyro_survlda.tensors import Cohort, Layout, WordColumns
 
 _MOST_COMMON, _MOST_IN_ALL, _FEWEST_COLUMNS = 100, 500, 5
 _COMMON = 0.02  # a flag that fewer have costs the topics nearly nothing
 _LEAST_RELEVANCE = 0.1  # of the typical relevant column's
+_STANDS_OUT = 0.005  # a column's prior variance of log risk; about 4 standard errors of evidence
 _N_AXES = 10
 # Two measurements that correlate at 0.99 reach it; two flags of one syndrome (95% to 2%) do not.
 _COPY_SHARE = 0.7
@@ -17,12 +19,15 @@ _MOST_LEVELS = 20
 _SAMPLE_SIZE = 3000
 
 
-def informative_columns(cohort: Cohort, groups: Tensor, variances: Tensor) -> Tensor:
+def informative_columns(
+    cohort: Cohort, groups: Tensor, weights: Tensor, variances: Tensor
+) -> Tensor:
     """(1 or replicas, sources): which make words, from the features' prior variances.
 
     All do, unless the table is wide. Then the topics would be about its most numerous kind of
     column, whatever that means for survival. So each replica keeps the columns that its own prior
-    lets move the risk, and of those the ones that rise and fall most with others.
+    lets move the risk, and of those the ones that rise and fall most with others. Where
+    measurements are as many as genes, it keeps whole programmes and the columns that stand out.
     """
     features, n_dense = cohort.features, cohort.features.n_dense
     sources = torch.ones(1, int(groups.max()) + 1, dtype=torch.bool)
@@ -34,9 +39,6 @@ def informative_columns(cohort: Cohort, groups: Tensor, variances: Tensor) -> Te
     if common.sum() <= _MOST_COMMON and columns.size <= _MOST_IN_ALL:
         return sources
     relevance = columns.total(variances[:, :n_dense] * spread) / sizes
-    # Among genes the estimates are mostly noise, which this evens out, and so programmes lead.
-    is_gene = (columns.codes.bincount() == 1) & (columns.total(are_ramps(features).long()) == 1)
-    relevance = relevance + even_variance(features) * is_gene
     typical = relevance.square().sum(1, keepdim=True) / relevance.sum(1, keepdim=True)
     floor = _nth_largest(relevance, _FEWEST_COLUMNS).minimum(_LEAST_RELEVANCE * typical)
 
@@ -46,10 +48,21 @@ def informative_columns(cohort: Cohort, groups: Tensor, variances: Tensor) -> Te
     merit = relevance * columns.total((along @ axes.square())[:n_dense]) / sizes
     merit = merit * (relevance >= floor)
     least = torch.where(common, _nth_largest(merit * common, _MOST_COMMON), 0)
+    kept = (merit > 0) & (merit >= least.maximum(_nth_largest(merit, _MOST_IN_ALL)))
+
+    is_ramp = are_ramps(features)
+    is_measured = columns.total(is_ramp.long()) > 0
+    if is_measured.sum() > max(_MOST_COMMON, len(cohort) / 2):
+        values = columns.total(features.dense * is_ramp)[:, is_measured]
+        risk_variances = relevance * sizes
+        stands_out = risk_variances >= _nth_largest(risk_variances, _MOST_COMMON).clamp(_STANDS_OUT)
+        members = torch.zeros_like(kept)
+        members[:, is_measured] = programme_members(
+            values, martingale_residuals(cohort, weights), stands_out.sum(1) >= _FEWEST_COLUMNS
+        )
+        kept = torch.where(members.any(1, keepdim=True), members | stands_out, kept)
     sources = sources.repeat(len(variances), 1)
-    sources[:, : columns.size] = (merit > 0) & (
-        merit >= least.maximum(_nth_largest(merit, _MOST_IN_ALL))
-    )
+    sources[:, : columns.size] = kept
     return sources
 
 
