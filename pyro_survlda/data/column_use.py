@@ -59,7 +59,7 @@ class Why(Enum):
     LEAK = "gives away {what}; if it was known at the start, name it in {keep}"
     KEPT_LEAK = "gives away {what}, but is in {remedy}"
     PROSE = "reads as prose"
-    CROWD = "makes no word: one of very many columns with no sign of an effect"
+    CROWD = "makes no word: one of very many columns, it still counts in the risk"
     SUBJECT_ID = "the identifier"
     FOLLOW_UP_DATE = "a date that gives the follow-up time"
     BESIDE_LOG = "the words come from {log}; see {adjust_for}"

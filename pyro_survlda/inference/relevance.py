@@ -46,7 +46,7 @@ class _ScoreTests:
 
 
 def martingale_residuals(cohort: Cohort, weights: Tensor) -> Tensor:
-    """(replicas, subjects): events less those expected if all had the same risk, times `weights`."""
+    """(replicas, subjects): weighted events, less those expected if all had one risk."""
     null = torch.zeros_like(weights, requires_grad=True)
     fit = partial_log_likelihood(null, cohort.reweighted(weights).risk_sets("breslow"))
     return torch.autograd.grad(fit.sum(), null)[0]

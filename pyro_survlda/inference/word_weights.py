@@ -11,7 +11,8 @@ from pyro_survlda.tensors import Cohort, Layout, WordColumns
 _MOST_COMMON, _MOST_IN_ALL, _FEWEST_COLUMNS = 100, 500, 5
 _COMMON = 0.02  # a flag that fewer have costs the topics nearly nothing
 _LEAST_RELEVANCE = 0.1  # of the typical relevant column's
-_STANDS_OUT = 0.005  # a column's prior variance of log risk; about 4 standard errors of evidence
+# A column's prior variance of log risk. The genes of a prognostic programme reach 0.008.
+_STANDS_OUT = 0.012
 _N_AXES = 10
 # Two measurements that correlate at 0.99 reach it; two flags of one syndrome (95% to 2%) do not.
 _COPY_SHARE = 0.7
@@ -27,7 +28,8 @@ def informative_columns(
     All do, unless the table is wide. Then the topics would be about its most numerous kind of
     column, whatever that means for survival. So each replica keeps the columns that its own prior
     lets move the risk, and of those the ones that rise and fall most with others. Where
-    measurements are as many as genes, it keeps whole programmes and the columns that stand out.
+    measurements are as many as genes, whole programmes join them, or replace them if no column
+    stands out.
     """
     features, n_dense = cohort.features, cohort.features.n_dense
     sources = torch.ones(1, int(groups.max()) + 1, dtype=torch.bool)
@@ -54,13 +56,11 @@ def informative_columns(
     is_measured = columns.total(is_ramp.long()) > 0
     if is_measured.sum() > max(_MOST_COMMON, len(cohort) / 2):
         values = columns.total(features.dense * is_ramp)[:, is_measured]
-        risk_variances = relevance * sizes
-        stands_out = risk_variances >= _nth_largest(risk_variances, _MOST_COMMON).clamp(_STANDS_OUT)
+        stands_out = (relevance * sizes).amax(1) >= _STANDS_OUT
         members = torch.zeros_like(kept)
-        members[:, is_measured] = programme_members(
-            values, martingale_residuals(cohort, weights), stands_out.sum(1) >= _FEWEST_COLUMNS
-        )
-        kept = torch.where(members.any(1, keepdim=True), members | stands_out, kept)
+        residuals = martingale_residuals(cohort, weights)
+        members[:, is_measured] = programme_members(values, residuals, must_relate=stands_out)
+        kept = members | kept & (stands_out | ~members.any(1))[:, None]
     sources = sources.repeat(len(variances), 1)
     sources[:, : columns.size] = kept
     return sources

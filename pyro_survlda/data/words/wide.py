@@ -17,7 +17,7 @@ from pyro_survlda.data.words.columns import LARGEST, NumericColumn
 from pyro_survlda.data.words.identifiers import whole_number_code
 
 _MOST_ORDINARY = 100  # measurements
-_FEATURES_PER_SUBJECT = 3
+_FEATURES_PER_SUBJECT = 4
 _TAIL = 0.025  # of the subjects lie past each outer knot, so that no outlier sets a column's scale
 # In ranges of the training values. Among thousands of skewed columns, some new value is always
 # several ranges out.
@@ -37,7 +37,7 @@ def examine_wide(
     cells = table[labels].to_numpy(np.float64).T
     sample = np.sort(cells[:, :: n_rows // 200 + 1], axis=1)
     n_measured = int(np.sum(_count_values(sample) > FEW_VALUES))
-    n_ramps = max(1, _FEATURES_PER_SUBJECT * n_rows // max(1, n_measured))
+    n_ramps = max(1, round(_FEATURES_PER_SUBJECT * n_rows / max(1, n_measured)))
     if n_measured <= _MOST_ORDINARY or n_ramps >= N_RAMPS:
         return {}
     findings, step = {}, _BLOCK_CELLS // n_rows + 1
