@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
 from pyro_survlda import SurvLDA
+from pyro_survlda.survival import SURVIVAL_MODELS
 
 
 def draw_weights(random, n_subjects, n_topics, spread=1.5):
@@ -38,6 +39,12 @@ def fit(data, outcome=None, **options):
         return SurvLDA(**settings).fit(
             data, duration_col="time", event_col="event", **outcome or {}
         )
+
+
+def vague(survival):
+    """A survival model with nearly flat priors, to set beside maximum likelihood."""
+    kind = SURVIVAL_MODELS[survival]
+    return kind(**{name: 10 for name in vars(kind()) if name.endswith("_prior")})
 
 
 def matched(truth, found):

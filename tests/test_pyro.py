@@ -73,7 +73,7 @@ def test_the_sites_are_the_papers_likelihoods(fitted, cohort):
         "log_weights": torch.distributions.Normal(0, (2 / 3) ** 0.5)
         .log_prob(sites["log_weights"]["value"])
         .sum(),
-        "beta": torch.distributions.Normal(0, 5).log_prob(beta).sum(),
+        "beta": torch.distributions.StudentT(4, 0, 1.5).log_prob(beta).sum(),
     }
     for name, value in expected.items():
         torch.testing.assert_close(sites[name]["log_prob_sum"], value, rtol=1e-4, atol=0)

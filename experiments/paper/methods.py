@@ -12,7 +12,7 @@ from experiments.paper import classical, networks
 from experiments.paper.task import Prediction, Task, Topics
 
 TOPIC_MODELS = ("lda", "mixture", "sage", "ctm", "etm")
-SURVIVAL_MODELS = ("cox", "weibull", "lognormal", "loglogistic", "deepsurv", "deephit")
+SURVIVAL_MODELS = ("cox", "weibull", "lognormal", "loglogistic", "piecewise", "deepsurv", "deephit")
 ROW_CAP = 10_000
 
 

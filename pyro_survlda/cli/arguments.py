@@ -164,7 +164,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--penalty", **_listed(float, "X", auto=True), help="the penalty on the guide")
     add("--selection", metavar="RULE", help="balanced (default) or fewest, the published rule")
     add("--topic-model", dest="topics", **_NAME, help="lda (default), mixture, sage, ctm, etm")
-    survival = "cox (default), weibull, lognormal, loglogistic, deepsurv, deephit"
+    survival = "cox (default), weibull, lognormal, loglogistic, piecewise, deepsurv, deephit"
     add("--survival", **_NAME, help=survival)
     add("--guide", **_NAME, help="linear (default), kernel or deep")
     add("--alpha", metavar="X", type=float, help="smaller expects fewer topics per subject")

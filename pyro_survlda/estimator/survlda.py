@@ -88,8 +88,8 @@ class SurvLDA(BaseEstimator):
     selection : "balanced" or "fewest"
         "fewest" is the published rule. "balanced" also asks for a good fit to the words.
     topics : "lda", "mixture", "sage", "ctm", "etm" or a `TopicModel`
-    survival : "cox", "weibull", "lognormal", "loglogistic", "deepsurv", "deephit" or a
-        `SurvivalModel`
+    survival : "cox", "weibull", "lognormal", "loglogistic", "piecewise", "deepsurv", "deephit",
+        or a `SurvivalModel`
     direct : bool
         Whether a penalised direct term may carry the risk that no topic does. There is none at
         η = 0, or where it does not improve the held-out likelihood.

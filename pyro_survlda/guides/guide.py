@@ -1,6 +1,7 @@
 """The amortized guide."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pyro
@@ -81,7 +82,9 @@ class SurvLDAGuide(nn.Module):
 
             if self.penalty is not None and cohort.follow_up is not None:
                 gram = self.gram(self.penalty.precision)
-                cost = self.model.eta * self.penalty(self.model, gram, sites, mean)
+                cost = self.model.eta * self.penalty(
+                    self.model, gram, self._with_derived(sites), mean
+                )
                 pyro.factor("penalty", cost.unsqueeze(-1), has_rsample=True)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -119,9 +122,9 @@ class SurvLDAGuide(nn.Module):
         return gram if order is None else gram[:, order][..., order]
 
     def estimates(self) -> Sites:
-        """`sites`, with those that the topic model derives from them."""
+        """`sites`, with those that the topic and survival models derive from them."""
         sites = {name: value.detach() for name, value in self.sites().items()}
-        return sites | condition(self.model.topics, self.model.layout, sites)[0]
+        return self._with_derived(sites) | condition(self.model.topics, self.model.layout, sites)[0]
 
     def values(self) -> Parameters:
         return {name: value.detach() for name, value in self.learned.items()}
@@ -190,6 +193,17 @@ class SurvLDAGuide(nn.Module):
             for name, value in self.learned.items()
             if name.startswith("amortizer_")
         }
+
+    def _with_derived(self, sites: Sites) -> Sites:
+        """With the survival model's derived sites, such as a non-centred β."""
+        if not self._derives_sites:
+            return sites
+        return sites | condition(self.model.survival, self.model.layout, sites)[0]
+
+    @cached_property
+    def _derives_sites(self) -> bool:
+        found = condition(self.model.survival, self.model.layout, self.sites())[0]
+        return not found.keys() <= self._supports.keys()
 
     def _amortize(self, cohort: Cohort) -> tuple[Tensor, Any]:
         guide_input = self.input

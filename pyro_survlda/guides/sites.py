@@ -16,20 +16,29 @@ def condition(component: Any, layout: Layout, values: Sites) -> tuple[Sites, Ten
     """All of a topic or survival model's sites at the given values, and their log prior."""
     with poutine.block(), poutine.trace() as tracer, poutine.condition(data=values):
         sites = component.sample(layout)
-    given: list[Any] = [site for name, site in tracer.trace.nodes.items() if name in values]
+    nodes: dict[str, Any] = tracer.trace.nodes
+    given = [site for name, site in nodes.items() if name in values]
+    sites |= {site["name"]: site["value"] for site in given}
     return sites, torch.stack([site["fn"].log_prob(site["value"])[:, 0] for site in given]).sum(0)
 
 
 def global_priors(model: SurvLDAModel) -> dict[str, Any]:
     """The prior of each learned global site, for one replica."""
+    return {
+        name: site["fn"] for name, site in _global_sites(model).items() if not site["is_observed"]
+    }
+
+
+def _global_sites(model: SurvLDAModel) -> dict[str, Any]:
+    """The trace's entries of the learned sites, and of those derived from them."""
     with poutine.block(), torch.random.fork_rng(devices=[]), poutine.trace() as tracer:
         torch.default_generator.manual_seed(0)
         with plate("replica", 1, dim=-2):
             model.sample_globals()
     return {
-        name: site["fn"]
+        name: site
         for name, site in tracer.trace.nodes.items()
-        if site["type"] == "sample" and not site["is_observed"] and name != "replica"
+        if site["type"] == "sample" and name != "replica"
     }
 
 
@@ -37,11 +46,12 @@ def topic_axes(model: SurvLDAModel) -> dict[str, list[int]]:
     """The axes of each site that run over topics: those that grow when a topic is added."""
     layout: Layout = model.layout
     larger = replace(model, layout=replace(layout, n_topics=layout.n_topics + 1, seeds=None))
-    grown = global_priors(larger)
+    grown = _global_sites(larger)
     model = replace(model, layout=replace(layout, seeds=None))
     axes = {}
-    for name, prior in global_priors(model).items():
-        sizes = zip(prior.event_shape, grown[name].event_shape, strict=True)
+    for name, site in _global_sites(model).items():
+        prior = site["fn"]
+        sizes = zip(prior.event_shape, grown[name]["fn"].event_shape, strict=True)
         axes[name] = [axis - prior.event_dim for axis, (a, b) in enumerate(sizes) if a != b]
         if any(prior.event_shape[axis] != layout.n_topics for axis in axes[name]):
             raise InputError(

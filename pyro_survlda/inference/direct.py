@@ -15,9 +15,11 @@ from pyro_survlda.guides.amortizers import Parameters
 from pyro_survlda.guides.centring import CentredFeatures
 from pyro_survlda.guides.kernel import whitened_bumps
 from pyro_survlda.guides.rough_topics import sample_of
-from pyro_survlda.inference.cross_validated_cox import fit_folds
+from pyro_survlda.inference.cross_validated_cox import FoldFits, fit_folds
+from pyro_survlda.inference.direct_trend import fit_trends
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.wide_risk import fit_wide
+from pyro_survlda.risk.penalised_cox import Matrix
 from pyro_survlda.tensors import Cohort, Features
 
 # The variances of the features' effects and of the Gaussian process, as multiples of the learned
@@ -100,12 +102,15 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
     ]
     risks, chosen = {}, []
     for cause, seen in enumerate(causes):
-        found = fit_folds(seen, designs.folds, [features, bumps, _ByDesign(weights)], priors)
-        merit = found.fits.sum(1)
-        merit[:2] += merit.new_tensor([2, 1]) * _CLEARLY_BETTER
-        if best := int(merit.argmax()):
+        terms: list[Matrix] = [features, bumps, _ByDesign(weights)]
+        found = fit_folds(seen, designs.folds, terms, priors)
+        if best := _best_prior(found):
             risks[cause] = found.risks[best]
             chosen.append([part[best] for part in found.coefficients[:2]])
+        if guide.model.survival.single.effects_change:
+            found = fit_trends(seen, designs.folds, terms, priors, found.risks[best])
+            if best := _best_prior(found):
+                chosen.append([part[best] for part in found.coefficients[:2]])
     if not chosen:
         return None
 
@@ -128,6 +133,12 @@ def _gathered(
     scores = by_design.take_along_dim(problem.designs.folds[None, :, None], 0)[0]
     final = {name: value[-1:].clone() for name, value in learned.items()}
     return DirectFit(DirectTerm(final | basis, centre), scores, risks, by_design)
+
+
+def _best_prior(found: FoldFits) -> int:
+    merit = found.fits.sum(1)
+    merit[:2] += merit.new_tensor([2, 1]) * _CLEARLY_BETTER
+    return int(merit.argmax())
 
 
 def with_scores(cohort: Cohort, scores: Tensor | None) -> Cohort:

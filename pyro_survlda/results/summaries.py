@@ -109,6 +109,7 @@ def details(result: Result) -> dict[str, pd.DataFrame | pd.Series]:
         "topic": result.topics,
         "word": result.words,
         "stratum": pd.Index(strata.levels if strata else ["all"], name="stratum"),
+        "until": pd.Index(model.layout.time_grid.numpy(), name="until"),
     }
     if prevalence := result.inputs.covariates.get("prevalence"):
         effects = sites["prevalence_effects"] / torch.tensor(prevalence.scale[:, None])

@@ -5,6 +5,7 @@ from pyro_survlda.survival.base import SurvivalModel
 from pyro_survlda.survival.cox import Cox
 from pyro_survlda.survival.deephit import DeepHit
 from pyro_survlda.survival.deepsurv import DeepSurv
+from pyro_survlda.survival.piecewise import Piecewise
 
 __all__ = [
     "SURVIVAL_MODELS",
@@ -13,6 +14,7 @@ __all__ = [
     "DeepSurv",
     "LogLogistic",
     "LogNormal",
+    "Piecewise",
     "SurvivalModel",
     "Weibull",
 ]
@@ -20,6 +22,7 @@ __all__ = [
 SURVIVAL_MODELS: dict[str, type[SurvivalModel]] = {
     "cox": Cox,
     **FAMILIES,
+    "piecewise": Piecewise,
     "deepsurv": DeepSurv,
     "deephit": DeepHit,
 }

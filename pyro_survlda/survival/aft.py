@@ -2,14 +2,14 @@
 
 import math
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from pyro_survlda.distributions import sample_normal
 from pyro_survlda.errors import InputError, Option
+from pyro_survlda.priors import Prior, read_prior
 from pyro_survlda.risk.outcomes import Outcomes
 from pyro_survlda.survival.base import SurvivalModel, of_stratum
 from pyro_survlda.tensors import Cohort, Layout, Sites
@@ -24,10 +24,27 @@ class AcceleratedFailureTime(SurvivalModel):
 
     The risk is minus the topics' shift of log time, in units of `scale`. For the Weibull family
     that is the log hazard ratio. Each stratum has its own intercept and scale.
+
+    Parameters
+    ----------
+    baseline_prior : of the intercept: the location less the middle log event time, over `scale`.
+    log_scale_prior : of the log of `scale` over the spread of the log event times.
     """
 
     honours = frozenset({"entry", "strata", "adjust_for"})
     median_of_z: ClassVar[float] = 0.0
+    baseline_prior, log_scale_prior = Prior(2.0, df=4), Prior(0.5, df=4)
+
+    def __init__(
+        self,
+        *,
+        baseline_prior: Prior | float | None = None,
+        log_scale_prior: Prior | float | None = None,
+        **priors: Any,
+    ) -> None:
+        super().__init__(**priors)
+        self.baseline_prior = read_prior("baseline_prior", baseline_prior, self.baseline_prior)
+        self.log_scale_prior = read_prior("log_scale_prior", log_scale_prior, self.log_scale_prior)
 
     @staticmethod
     @abstractmethod
@@ -54,8 +71,8 @@ class AcceleratedFailureTime(SurvivalModel):
     def sample(self, layout: Layout) -> Sites:
         zeros = layout.zeros(layout.n_strata)
         return super().sample(layout) | {
-            "intercept": sample_normal("intercept", zeros, 10.0),
-            "log_scale": sample_normal("log_scale", zeros, 2.0),
+            "intercept": self.baseline_prior.sample("intercept", zeros),
+            "log_scale": self.log_scale_prior.sample("log_scale", zeros),
         }
 
     def pointwise_log_likelihood(

@@ -8,12 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pyro_survlda.distributions import sample_normal
 from pyro_survlda.errors import InputError
+from pyro_survlda.priors import Prior, read_prior
 from pyro_survlda.risk.outcomes import SAME_TIME
 from pyro_survlda.tensors import Cohort, Layout, Sites
 
-BETA_SCALE = 5.0
+BETA_SCALE = 5.0  # a vague normal, which only keeps the plain Cox fits beside a model finite
+# Of three topics, the extremes are typically a hazard ratio of 17 apart. The heavy tails pull an
+# effect of any size by at most 0.84 times its squared standard error.
+_EFFECT_PRIOR = Prior(1.5, df=4)
 
 
 class SurvivalModel(ABC):
@@ -24,18 +27,38 @@ class SurvivalModel(ABC):
     and the guide gives each one a parameter per replica. Topic `weights` are always
     (..., replicas, subjects, topics).
 
+    Parameters
+    ----------
+    beta_prior, adjustment_prior : of the topics' effects, and of those of `adjust_for` (per sd of
+        a number). Each is a `Prior`, or the sd of a normal one.
+
     Attributes
     ----------
     honours : which of "entry", "strata", "adjust_for" and "competing_value" the model can use.
         The others are refused, except that any model can be copied for each competing cause.
     resampled : False for intervals from the likelihood's curvature; True for a model with too
         many parameters for that, which is refitted on resampled subjects.
+    effects_change : whether adjusting terms may act differently early and late. The direct term
+        then gets a score for that too.
     most_strata : the limit, for a model with parameters per stratum.
     """
 
     honours: ClassVar[frozenset[str]] = frozenset({"adjust_for"})
     resampled: bool = False
+    effects_change: bool = False
     most_strata: ClassVar[float] = 100
+    beta_prior = adjustment_prior = _EFFECT_PRIOR
+
+    def __init__(
+        self,
+        *,
+        beta_prior: Prior | float | None = None,
+        adjustment_prior: Prior | float | None = None,
+    ) -> None:
+        self.beta_prior = read_prior("beta_prior", beta_prior, self.beta_prior)
+        self.adjustment_prior = read_prior(
+            "adjustment_prior", adjustment_prior, self.adjustment_prior
+        )
 
     @property
     def single(self) -> "SurvivalModel":
@@ -44,11 +67,11 @@ class SurvivalModel(ABC):
 
     def sample(self, layout: Layout) -> Sites:
         """Draw the global sites. `beta`, of event shape (topics,), must be one."""
-        sites = {"beta": sample_normal("beta", layout.zeros(layout.n_topics), BETA_SCALE)}
-        if layout.n_adjusters:
-            mean = layout.zeros(layout.n_adjusters)
-            sites["adjustment"] = sample_normal("adjustment", mean, BETA_SCALE)
-        return sites
+        wanted = {
+            "beta": (self.beta_prior, [layout.n_topics]),
+            "adjustment": (self.adjustment_prior, [layout.n_adjusters]),
+        }
+        return sample_sites(wanted, layout)
 
     def topic_risk(self, sites: Sites, weights: Tensor) -> Tensor:
         """The topics' part of the risk, (..., replicas, subjects), from sampled sites alone."""
@@ -128,6 +151,15 @@ class SurvivalModel(ABC):
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
         """Entries of `details_`, from one replica's sites, with the names of their dimensions."""
         return {}
+
+
+def sample_sites(wanted: dict[str, tuple[Prior, list[int]]], layout: Layout) -> Sites:
+    """Draw sites, given each one's prior and shape. Those with no entries are left out."""
+    return {
+        name: prior.sample(name, layout.zeros(*shape))
+        for name, (prior, shape) in wanted.items()
+        if all(shape)
+    }
 
 
 def of_stratum(values: Tensor, cohort: Cohort) -> Tensor:

@@ -1,6 +1,7 @@
 """The Cox model: its likelihood, and its curves from a baseline on the same risk sets."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -53,7 +54,8 @@ class Cox(SurvivalModel):
     honours = frozenset({"entry", "strata", "adjust_for"})
     most_strata = math.inf
 
-    def __init__(self, ties: str = "efron") -> None:
+    def __init__(self, ties: str = "efron", **priors: Any) -> None:
+        super().__init__(**priors)
         self.ties = _check_ties(ties)
 
     def log_likelihood(

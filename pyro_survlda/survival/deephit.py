@@ -1,22 +1,21 @@
 """DeepHit."""
 
-import math
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from pyro_survlda.arguments import positive_number, whole_number
-from pyro_survlda.distributions import sample_normal
 from pyro_survlda.errors import InputError, Option
+from pyro_survlda.priors import Prior, read_prior
 from pyro_survlda.risk.outcomes import exchanged
-from pyro_survlda.survival.base import SurvivalModel, within_follow_up
+from pyro_survlda.survival.base import SurvivalModel, sample_sites, within_follow_up
+from pyro_survlda.survival.intervals import CHANGE_PRIOR, N_SHAPES, shapes
 from pyro_survlda.survival.network import run_network, sample_network
 from pyro_survlda.tensors import Cohort, FollowUp, Layout, Sites
 
-_N_SHAPES = 3
 _LEAST_TEMPERATURE = 0.05  # below it, one misranked pair can outweigh a whole cohort's likelihood
 
 
@@ -32,12 +31,31 @@ class DeepHit(SurvivalModel):
     n_hidden : the width of the hidden layer.
     ranking : the weight of the ranking loss, per event. 0 leaves the likelihood alone.
     temperature : the difference in incidence over which a pair's loss falls by a factor of e.
+    baseline_prior : of each interval's log odds.
+    change_prior : of the adjusting terms' trends and humps over the intervals.
+    competing_prior : of the effects on competing causes.
     """
 
     honours = frozenset({"entry", "strata", "adjust_for", "competing_value"})
-    resampled = True
+    resampled = effects_change = True
+    baseline_prior, change_prior = Prior(3.0, mean=-2.0), CHANGE_PRIOR
+    competing_prior = SurvivalModel.beta_prior
 
-    def __init__(self, n_hidden: int = 8, ranking: float = 0.03, temperature: float = 0.25) -> None:
+    def __init__(
+        self,
+        n_hidden: int = 8,
+        ranking: float = 0.03,
+        temperature: float = 0.25,
+        *,
+        baseline_prior: Prior | float | None = None,
+        change_prior: Prior | float | None = None,
+        competing_prior: Prior | float | None = None,
+        **priors: Any,
+    ) -> None:
+        super().__init__(**priors)
+        self.baseline_prior = read_prior("baseline_prior", baseline_prior, self.baseline_prior)
+        self.change_prior = read_prior("change_prior", change_prior, self.change_prior)
+        self.competing_prior = read_prior("competing_prior", competing_prior, self.competing_prior)
         self.n_hidden = whole_number("n_hidden", n_hidden, 1)
         self.ranking = positive_number("ranking", ranking, or_zero=True)
         self.temperature = positive_number("temperature", temperature)
@@ -49,15 +67,15 @@ class DeepHit(SurvivalModel):
 
     def sample(self, layout: Layout) -> Sites:
         n_causes, n_intervals = layout.n_causes, len(layout.time_grid)
-        odds = layout.zeros(n_causes * n_intervals, layout.n_strata) - 2
-        sites = super().sample(layout) | {"log_odds": sample_normal("log_odds", odds, 3.0)}
-        if n_causes > 1:
-            mean = layout.zeros(n_causes - 1, layout.n_topics)
-            sites["competing_beta"] = sample_normal("competing_beta", mean, 2.0)
-        if n_causes > 1 and layout.n_adjusters:
-            mean = layout.zeros(n_causes - 1, layout.n_adjusters)
-            sites["competing_adjustment"] = sample_normal("competing_adjustment", mean, 2.0)
-        return sites | sample_network(layout, self.n_hidden, n_causes * _N_SHAPES)
+        n_changes = n_causes * (N_SHAPES - 1) * self.effects_change
+        wanted = {
+            "log_odds": (self.baseline_prior, [n_causes * n_intervals, layout.n_strata]),
+            "competing_beta": (self.competing_prior, [n_causes - 1, layout.n_topics]),
+            "competing_adjustment": (self.competing_prior, [n_causes - 1, layout.n_adjusters]),
+            "adjustment_changes": (self.change_prior, [n_changes, layout.n_adjusters]),
+        }
+        sites = super().sample(layout) | sample_sites(wanted, layout)
+        return sites | sample_network(layout, self.n_hidden, n_causes * N_SHAPES)
 
     def topic_risk(self, sites: Sites, weights: Tensor) -> Tensor:
         return self._curves(sites, weights)[..., 0, 0, :]
@@ -117,22 +135,26 @@ class DeepHit(SurvivalModel):
             for name in {"beta", "adjustment"} & set(sites):
                 rows = _coefficients(sites, name)[..., order, :]
                 own[name], own[f"competing_{name}"] = rows[..., :1, :], rows[..., None, 1:, :]
-            for name in "log_odds", "output_weights":
+            for name in {"log_odds", "output_weights", "adjustment_changes"} & set(sites):
                 blocks = sites[name].unflatten(-2, (len(codes), -1))
                 own[name] = blocks[..., order, :, :].flatten(-3, -2)
             found.append(own)
         return found
 
     def _curves(self, sites: Sites, weights: Tensor, cohort: Cohort | None = None) -> Tensor:
-        """(..., causes, shapes, subjects): how much of each of `_shapes` a subject's log odds have.
+        """(..., causes, shapes, subjects): how much of each of `shapes` a subject's log odds have.
 
         Without a cohort, this is the topics' part alone.
         """
         linear = _coefficients(sites, "beta") @ weights.mT
+        bends = run_network(sites, weights).unflatten(-2, (-1, N_SHAPES))
         if cohort is not None and cohort.adjusters is not None:
-            linear = linear + _coefficients(sites, "adjustment") @ cohort.adjusters.T.to(linear)
-        bends = run_network(sites, weights).unflatten(-2, (-1, _N_SHAPES))
-        return bends + pad(linear.unsqueeze(-2), (0, 0, 0, _N_SHAPES - 1))
+            terms = cohort.adjusters.T.to(linear)
+            linear = linear + _coefficients(sites, "adjustment") @ terms
+            if self.effects_change:
+                changes = sites["adjustment_changes"].squeeze(-3) @ terms
+                bends = bends + pad(changes.unflatten(-2, (-1, N_SHAPES - 1)), (0, 0, 1, 0))
+        return bends + pad(linear.unsqueeze(-2), (0, 0, 0, N_SHAPES - 1))
 
     def _odds(self, sites: Sites, weights: Tensor, cohort: Cohort, layout: Layout) -> Tensor:
         """(..., causes, intervals, subjects): of each cause against outlasting the interval."""
@@ -140,7 +162,7 @@ class DeepHit(SurvivalModel):
         if cohort.strata is not None:
             baseline = baseline.index_select(-1, cohort.strata)
         curves = self._curves(sites, weights, cohort).clamp(-20, 20)  # keeps float32 finite
-        return (_shapes(len(layout.time_grid)).to(curves) @ curves + baseline).exp()
+        return (shapes(len(layout.time_grid)).to(curves) @ curves + baseline).exp()
 
 
 @dataclass(frozen=True)
@@ -210,14 +232,3 @@ def _elapsed(times: Tensor, layout: Layout) -> Tensor:
     """(intervals, times): how much of each interval has passed."""
     edges = pad(layout.time_grid, (1, 0))[:, None]
     return ((times - edges[:-1]) / edges.diff(dim=0)).clamp(0, 1)
-
-
-@cache
-def _shapes(n_intervals: int) -> Tensor:
-    """(intervals, shapes): a level, a trend and a hump; the last two average to zero.
-
-    With an output per interval instead, a bend that holds at all times would pay its prior in each.
-    """
-    order = torch.arange(_N_SHAPES, dtype=torch.float64)
-    middles = (torch.arange(n_intervals)[:, None] + 0.5) / n_intervals
-    return (math.pi * middles * order).cos() / order.clamp(min=1) * (order < n_intervals)

@@ -1,5 +1,7 @@
 """DeepSurv."""
 
+from typing import Any
+
 from torch import Tensor
 
 from pyro_survlda.arguments import whole_number
@@ -21,8 +23,8 @@ class DeepSurv(Cox):
 
     resampled = True
 
-    def __init__(self, n_hidden: int = 8, ties: str = "efron") -> None:
-        super().__init__(ties)
+    def __init__(self, n_hidden: int = 8, ties: str = "efron", **priors: Any) -> None:
+        super().__init__(ties, **priors)
         self.n_hidden = whole_number("n_hidden", n_hidden, 1)
 
     def sample(self, layout: Layout) -> Sites:

@@ -29,6 +29,7 @@ class Layout:
     word_totals : (words,) how often each word occurred.
     time_grid : float64 deciles of the event times, distinct and positive.
     shortest_time : what a time of 0 counts as where its logarithm is needed.
+    time_step : how finely times were recorded: the lower quartile of the gaps between them.
     follow_up_ends : (strata,) the last time observed in each; None where a file does not say.
     seeds : (topics, words), 1 where a guided topic should favour a word.
     word_columns : (words,) the column of each, where a column gives one word; None for a bag.
@@ -51,6 +52,7 @@ class Layout:
     word_columns: Tensor | None = None
     word_is_range: Tensor | None = None
     has_classes: bool = False
+    time_step: float = 0.0
 
     @classmethod
     def of(cls, cohort: Cohort, n_topics: int, alpha: float = 1.0) -> "Layout":
@@ -76,6 +78,7 @@ class Layout:
             n_prevalence=n_prevalence,
             n_content=n_content,
             follow_up_ends=ends,
+            time_step=float(np.quantile(np.diff(np.union1d(time, [0, shortest * 2])), 0.25)),
         )
 
     @property

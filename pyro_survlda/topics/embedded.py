@@ -11,6 +11,7 @@ from torch import Tensor
 from pyro_survlda.arguments import whole_number
 from pyro_survlda.distributions import sample_normal
 from pyro_survlda.errors import InputError, Option, warn
+from pyro_survlda.priors import Prior, read_prior
 from pyro_survlda.tensors import Layout, Sites
 from pyro_survlda.topics.mixture import Mixture
 
@@ -26,9 +27,19 @@ class Embedded(Mixture):
     embeddings : a frame with a row per word, an array in the order of the vocabulary, or None to
         learn them.
     n_dimensions : the size of learned embeddings, 16 by default.
+    embedding_prior : of the topics' points.
     """
 
-    def __init__(self, embeddings: Any = None, n_dimensions: int | None = None) -> None:
+    embedding_prior = Prior(2.0)
+
+    def __init__(
+        self,
+        embeddings: Any = None,
+        n_dimensions: int | None = None,
+        *,
+        embedding_prior: Prior | float | None = None,
+    ) -> None:
+        self.embedding_prior = read_prior("embedding_prior", embedding_prior, self.embedding_prior)
         if embeddings is not None and n_dimensions is not None:
             raise InputError(Option("n_dimensions"), " is for learned embeddings, not your own.")
         size = _N_DIMENSIONS if n_dimensions is None else n_dimensions
@@ -58,7 +69,7 @@ class Embedded(Mixture):
             shift = sample_normal("background_shift", layout.zeros(layout.n_words), 0.5)
             background = background + shift.unsqueeze(-2)
         mean = layout.zeros(layout.n_topics, words.shape[-2])
-        topics = sample_normal("topic_embeddings", mean, 2.0)
+        topics = self.embedding_prior.sample("topic_embeddings", mean)
         logits = background + topics @ words
         logits = pyro.deterministic("topic_logits", logits, event_dim=2)
         return sites | {"topic_logits": logits, "topic_embeddings": topics}
@@ -66,13 +77,12 @@ class Embedded(Mixture):
     def start(self, layout: Layout, rough_logits: Tensor) -> Sites:
         deviations = rough_logits - layout.expected_logits
         if self.embeddings is not None:
-            return {
-                "topic_embeddings": deviations @ torch.linalg.pinv(self._given(layout), rtol=0.05)
-            }
-        topics = layout.zeros(layout.n_topics, self.n_dimensions)
-        # Orthogonal, or the inverse would blow up where topics and dimensions are about as many.
-        torch.nn.init.orthogonal_(topics)
-        return {"topic_embeddings": topics, "word_embeddings": topics.T @ deviations}
+            topics, words = deviations @ torch.linalg.pinv(self._given(layout), rtol=0.05), {}
+        else:
+            # Orthogonal, or the inverse would blow up with about as many topics as dimensions.
+            topics = torch.nn.init.orthogonal_(layout.zeros(layout.n_topics, self.n_dimensions))
+            words = {"word_embeddings": topics.T @ deviations}
+        return words | self.embedding_prior.start("topic_embeddings", topics, 0 * topics)
 
     def describe(self, sites: Sites, layout: Layout) -> dict[str, tuple[Tensor, tuple[str, ...]]]:
         words = sites["word_embeddings"] if self.embeddings is None else self._given(layout)

@@ -16,7 +16,7 @@ from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.refit import refit
 from pyro_survlda.inference.training.batches import Batches
 from pyro_survlda.tensors import Cohort
-from tests.planted import fit
+from tests.planted import fit, vague
 
 N = 300
 THRICE = np.arange(N).repeat(3)
@@ -45,7 +45,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def cox(data):
-    return fit(data, n_topics=2, n_steps=10)
+    return fit(data, survival=vague("cox"), n_topics=2, n_steps=10)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -79,7 +79,7 @@ def test_the_sandwich_equals_lifelines(cox, data):
     ("survival", "slack"), [("cox", 0.02), ("weibull", 0.02), ("deepsurv", 0.3)]
 )
 def test_copies_of_a_row_add_no_certainty(data, survival, slack):
-    model = fit(data, n_topics=2, n_steps=10, survival=survival)
+    model = fit(data, n_topics=2, n_steps=10, survival=vague(survival))
     cohort, weights = model.encode(data), model.oof_weights_.to_numpy()
     variances = []
     for rows, own in (np.arange(N), clustered(cohort, np.arange(N))), (THRICE, thrice(cohort)):

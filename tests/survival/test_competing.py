@@ -9,7 +9,7 @@ from scipy.special import softmax
 from pyro_survlda import InputError, SurvLDA, metrics
 from pyro_survlda.risk.curves import event_free
 from pyro_survlda.risk.outcomes import Outcomes
-from tests.planted import cohort, draw_weights, fit
+from tests.planted import cohort, draw_weights, fit, vague
 
 CAUSES = {"event_value": "relapse", "competing_value": ["death", "transplant"]}
 NAMES = ["relapse", "death", "transplant"]
@@ -31,7 +31,7 @@ def planted():
 
 @pytest.fixture(scope="module")
 def cox(planted):
-    return fit(planted[0], CAUSES, adjust_for="age", n_steps=30)
+    return fit(planted[0], CAUSES, survival=vague("cox"), adjust_for="age", n_steps=30)
 
 
 def observed_incidence(data, cause, times):
@@ -39,7 +39,7 @@ def observed_incidence(data, cause, times):
     return 1 - event_free(Outcomes.read(data["time"], codes, competing=True), times, 0.95)[0]
 
 
-@pytest.mark.parametrize("survival", ["cox", "weibull", "deepsurv", "deephit"])
+@pytest.mark.parametrize("survival", ["cox", "weibull", "piecewise", "deepsurv", "deephit"])
 def test_each_cause_gets_its_own_effects_and_incidence(planted, cox, survival, tmp_path):
     data, truth = planted
     options = {"survival": survival, "adjust_for": "age", "n_steps": 30}

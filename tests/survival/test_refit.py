@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pyro_survlda import simulate
-from tests.planted import fit
+from tests.planted import fit, vague
 
 FITTERS = {
     "weibull": (lifelines.WeibullAFTFitter, "lambda_", "rho_", 1),
@@ -39,7 +39,8 @@ def assert_agrees(model, coef, covariance):
 
 
 def test_adjusted_stratified_cox(data):
-    model = fit(data, {"entry_col": "entry"}, adjust_for="age", strata="site", n_steps=30)
+    options = {"survival": vague("cox"), "adjust_for": "age", "strata": "site", "n_steps": 30}
+    model = fit(data, {"entry_col": "entry"}, **options)
     frame = data.join(model.oof_weights_)[[*TERMS, *OUTCOME.values(), "site"]]
     reference = lifelines.CoxPHFitter().fit(frame, strata="site", **OUTCOME)
     assert_agrees(model, reference.params_.to_numpy(), reference.variance_matrix_.to_numpy())
@@ -48,7 +49,7 @@ def test_adjusted_stratified_cox(data):
 @pytest.mark.parametrize("family", FITTERS)
 def test_accelerated_failure_time(data, family):
     fitter, location, ancillary, sign = FITTERS[family]
-    options = {"survival": family, "adjust_for": "age", "exclude": ["site"], "n_steps": 30}
+    options = {"survival": vague(family), "adjust_for": "age", "exclude": ["site"], "n_steps": 30}
     model = fit(data, {"entry_col": "entry"}, **options)
     frame = data.join(model.oof_weights_)[[*TERMS, *OUTCOME.values()]]
     reference = fitter().fit(frame, **OUTCOME)

@@ -11,7 +11,7 @@ from pyro_survlda.survival.replication import censor, draw_events
 from tests.planted import fit
 
 
-@pytest.fixture(scope="module", params=["cox", "weibull", "deephit"])
+@pytest.fixture(scope="module", params=["cox", "weibull", "piecewise", "deephit"])
 def fitted(request):
     data, random = simulate(300, 2, shape=1.5).data, np.random.default_rng(0)
     data["event"] *= random.choice([1, 1, 2], len(data))

@@ -41,6 +41,21 @@ def _from_version_1(content: Content) -> None:
         label = spec.pop(f"{key}_col")
         spec[role] = [] if label is None else [label]
     spec["cluster"] = []
+    guide["layout"]["time_step"] = 0.0
+    _keep_priors_of_version_1(content["components"])
+
+
+def _keep_priors_of_version_1(components: Content) -> None:
+    for part in components.values():
+        part["priors"] = {}
+    survival = components["survival"]
+    scales = {"beta_prior": 5.0, "adjustment_prior": 5.0}
+    if "ranking" in survival["settings"]:  # DeepHit, or a subclass
+        scales["competing_prior"] = 2.0
+        survival["settings"]["effects_change"] = False
+    elif "ties" not in survival["settings"]:
+        scales |= {"baseline_prior": 10.0, "log_scale_prior": 2.0}
+    survival["priors"] = {name: {"scale": scale} for name, scale in scales.items()}
 
 
 # By the version that each starts from. Each changes the content in place.

@@ -6,7 +6,7 @@ a key, raise the version with a step in `migrations.py`.
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import torch
@@ -21,6 +21,7 @@ from pyro_survlda.inference.refit import Refit
 from pyro_survlda.inference.risk_error import RiskError
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
+from pyro_survlda.priors import Prior
 from pyro_survlda.results.file import container
 from pyro_survlda.results.inputs import Inputs
 from pyro_survlda.results.result import CauseFigures, Result, TopicFigures
@@ -67,7 +68,7 @@ _RISK_ERROR = _Section(RiskError, "variance centre relevance mean_risks")
 _CAUSE = _Section(CauseFigures, "coef coef_spread mean_risk n_events")
 _LAYOUT = _Section(
     Layout,
-    "n_topics word_totals time_grid shortest_time alpha seeds follow_up_ends "
+    "n_topics word_totals time_grid shortest_time time_step alpha seeds follow_up_ends "
     "word_columns word_is_range has_classes "
     "n_strata n_causes n_adjusters n_prevalence n_content",
 )
@@ -160,7 +161,13 @@ def _gives(guide: SurvLDAGuide, expected: torch.Tensor) -> bool:
 def _describe(part: Any) -> dict[str, Any]:
     """A built-in component by name, or a user's by its class, with its public attributes."""
     settings = {name: v for name, v in vars(part).items() if name[0] != "_" and container.holds(v)}
-    return {"name": name_of(part), "class": type(part).__name__, "settings": settings}
+    priors = {name: asdict(v) for name, v in vars(part).items() if isinstance(v, Prior)}
+    return {
+        "name": name_of(part),
+        "class": type(part).__name__,
+        "settings": settings,
+        "priors": priors,
+    }
 
 
 def _rebuild(option: str, saved: dict[str, Any], own: Any, path: Any) -> Any:
@@ -172,5 +179,5 @@ def _rebuild(option: str, saved: dict[str, Any], own: Any, path: Any) -> Any:
     part = component(option, saved["name"] if own is None else own)
     if own is not None and type(part).__name__ != saved["class"]:
         raise InputError(f"{path} was fitted with the {option} {saved['class']}, not {own!r}.")
-    vars(part).update(saved["settings"])
+    vars(part).update(saved["settings"], **{k: Prior(**v) for k, v in saved["priors"].items()})
     return part
