@@ -39,6 +39,7 @@ _OF_NEW_ROWS = (
     "predict_median",
     "predict_words",
     "predict_survival_interval",
+    "predict_risk_draws",
 )
 
 

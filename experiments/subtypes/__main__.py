@@ -46,10 +46,12 @@ STUDY = {
         "- `metabric`: the PAM50 and claudin-low subtype, without the integrative cluster.\n"
         "- `mds`: the WHO 2016 class.\n"
         f"- `{TEXT}`: the cancer type, from {TEXT_TOPICS} topics of 2000 words, on one split.\n\n"
-        f"StepMix takes flags as binary and quintiles as categories. It has {peers.STARTS} starts "
-        f"of at most {peers.MOST_ITERATIONS} iterations, and the best AIC among "
-        f"{', '.join(map(str, peers.SIZES))} classes. NMF factors the words' TF-IDF, and on tables "
-        "is told the number of classes. The peers' concordance is a Cox model's on their weights.",
+        "StepMix takes flags as binary and quintiles as categories, and leaves out a column in "
+        f"which under {peers.FEWEST_UNUSUAL} subjects differ from the rest. It has "
+        f"{peers.STARTS} starts of at most {peers.MOST_ITERATIONS} iterations, and the best AIC "
+        f"among {', '.join(map(str, peers.SIZES))} classes. NMF factors the words' TF-IDF, and on "
+        "tables is told the number of classes. "
+        "The peers' concordance is a Cox model's on their weights.",
         ours.known_subtypes,
         _FITS,
         _beside_peers,

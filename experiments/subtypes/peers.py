@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.decomposition import NMF
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer
+from sklearn.preprocessing import normalize
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 from stepmix import StepMix
@@ -21,6 +21,8 @@ Weights = tuple[np.ndarray, np.ndarray]
 
 SIZES = (2, 3, 4, 6, 8, 10, 12, 16)
 STARTS, MOST_ITERATIONS = 5, 100
+# Rarer findings only swell the AIC's penalty: on a split of `aml` they leave 6 classes for 12.
+FEWEST_UNUSUAL = 10
 
 
 def known_subtypes(data: str, method: str, split: int) -> list[dict]:
@@ -40,11 +42,12 @@ def known_subtypes(data: str, method: str, split: int) -> list[dict]:
 def latent_classes(train: pd.DataFrame, test: pd.DataFrame) -> Weights:
     """StepMix's class probabilities, with the number of classes by AIC."""
     codes = pd.DataFrame({name: _codes(train[name], test[name]) for name in train})
-    levels = codes.max() + 1
+    unusual = codes[: len(train)].apply(lambda code: code.count() - code.value_counts().max())
+    levels = codes.loc[:, unusual >= FEWEST_UNUSUAL].max() + 1
     # A block for each number of levels, since StepMix pads a block's columns to its widest.
     blocks = [
         get_mixed_descriptor(codes, **{_family(count, codes[names]): list(names)})
-        for count, names in levels[levels > 1].groupby(levels).groups.items()
+        for count, names in levels.groupby(levels).groups.items()
     ]
     values = pd.concat([block for block, _ in blocks], axis=1)
     measurement = {str(n): part for n, (_, one) in enumerate(blocks) for part in one.values()}
@@ -66,11 +69,12 @@ def latent_classes(train: pd.DataFrame, test: pd.DataFrame) -> Weights:
 
 
 def factors(train: Dataset, test: pd.DataFrame, size: int) -> Weights:
-    """NMF of the words' TF-IDF, with each subject's weights summing to 1."""
+    """NMF of the words' TF-IDF. A weight is the share of a subject's total that a factor gives."""
     words = Words(train)
-    nmf = NMF(size, init="nndsvda", max_iter=400, random_state=0)
-    model = make_pipeline(TfidfTransformer(), nmf, Normalizer("l1"))
-    return model.fit_transform(words.count(train.frame)), model.transform(words.count(test))
+    model = make_pipeline(TfidfTransformer(), NMF(size, max_iter=400, random_state=0))
+    found = model.fit_transform(words.count(train.frame)), model.transform(words.count(test))
+    known, new = (normalize(part * model[-1].components_.sum(1), "l1") for part in found)
+    return known, new
 
 
 def _codes(known: pd.Series, new: pd.Series) -> np.ndarray:

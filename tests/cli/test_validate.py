@@ -67,4 +67,4 @@ def test_the_fit_prints_every_cause_and_what_the_topics_add(fit, patients):
     reference = done.model.summary()["reference"].iloc[0]
     [ratio] = done.model.summary(reference=reference, cause=2).drop(reference)["hr"]
     assert f"competing event (2): hazard ratio {ratio:.2f}" in done.out
-    assert f"{reference}: the reference" in done.out and "the topics add" in done.out
+    assert f"{reference}: the reference" in done.out and "the other columns add" in done.out
