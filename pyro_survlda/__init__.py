@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from pyro_survlda.data.event_log.landmark import landmark
     from pyro_survlda.data.event_log.words import EventWords
     from pyro_survlda.estimator import SurvLDA
+    from pyro_survlda.estimator.comparison import compare_models, log_scores
     from pyro_survlda.guides import SurvLDAGuide, start_guide
     from pyro_survlda.model import SurvLDAModel
+    from pyro_survlda.priors import Prior
     from pyro_survlda.reader import read_table
     from pyro_survlda.simulation import simulate
     from pyro_survlda.survival.aft import aft_log_likelihood
@@ -24,13 +26,16 @@ __all__ = [
     "EventWords",
     "InputError",
     "Layout",
+    "Prior",
     "SurvLDA",
     "SurvLDAGuide",
     "SurvLDAModel",
     "SurvLDAWarning",
     "aft_log_likelihood",
+    "compare_models",
     "cox_log_likelihood",
     "landmark",
+    "log_scores",
     "read_table",
     "simulate",
     "start_guide",
@@ -41,12 +46,15 @@ _HOMES = {
     "Cohort": "tensors",
     "EventWords": "data.event_log.words",
     "Layout": "tensors",
+    "Prior": "priors",
     "SurvLDA": "estimator",
     "SurvLDAGuide": "guides",
     "SurvLDAModel": "model",
     "aft_log_likelihood": "survival.aft",
+    "compare_models": "estimator.comparison",
     "cox_log_likelihood": "survival.cox",
     "landmark": "data.event_log.landmark",
+    "log_scores": "estimator.comparison",
     "read_table": "reader",
     "simulate": "simulation",
     "start_guide": "guides",

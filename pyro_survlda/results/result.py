@@ -17,7 +17,7 @@ from pyro_survlda.guides import SurvLDAGuide
 from pyro_survlda.guides.kernel import MOST_LANDMARKS
 from pyro_survlda.inference.direct import DirectTerm, with_scores
 from pyro_survlda.inference.isolation import one_thread
-from pyro_survlda.inference.refit import Refit
+from pyro_survlda.inference.refit import Refit, Restraint
 from pyro_survlda.inference.risk_error import RiskError
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.model import SurvLDAModel
@@ -85,6 +85,8 @@ class TrainingRecord:
     scored: np.ndarray  # the rows on which `cv_concordance` was measured
     direct: Tensor | None  # (subjects, scores) of the direct term
     characteristics: list[Characteristic] = field(default_factory=list)
+    fold_guide: SurvLDAGuide | None = None  # a replica without each fold, with topics in no order
+    restraint: Restraint | None = None  # under which `Result.survival` was fitted
 
     @property
     def risk(self) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Out-of-fold log scores, by which fitted models are compared."""
