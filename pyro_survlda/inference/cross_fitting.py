@@ -75,7 +75,8 @@ def cross_fit(problem: Problem, guide: SurvLDAGuide, with_direct: bool) -> Cross
         batches = problem.batches.of(with_scores(cohort, direct.scores))
         prior = restraint if problem.is_wide else None
         predicting = widened(refit_with_scores(final, weights, batches, prior))
-        risks[list(direct.risks)] = torch.stack(list(direct.risks.values()))
+        for cause, own in direct.risks.items():
+            risks[cause] = own
     agreement = correlation(topic_softmax(logs[-1, sampled]), weights[sampled])
     error = _risk_error(problem, predicting, weights, direct, sampled, aligned)
     return CrossFit(final, weights, risks, agreement, of_topics, predicting, direct, error)

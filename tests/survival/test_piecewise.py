@@ -72,6 +72,19 @@ def test_a_column_that_no_topic_carries_may_reverse_its_effect(survival, adjust_
     assert early > 2 and late < 0.5  # the truth is 3.3 and 0.3
 
 
+def test_a_direct_term_may_be_a_trend_alone():
+    random = np.random.default_rng(0)
+    kind = random.integers(0, 2, (800, 1))
+    data = pd.DataFrame(random.random((800, 8)) < 0.1 + 0.8 * kind).add_prefix("flag")
+    data["marker"] = random.choice([-1, 1], 800)
+    # The effects before and after the median event cancel, so a Cox score finds nothing.
+    data = data.assign(time=crossing_times(random, 0.5 * data["marker"].to_numpy()), event=1)
+    model = fit(data, survival="piecewise", n_topics=2, eta=1, words="table")
+    early, late = hazard_ratios(model, data.sort_values("marker").iloc[[0, -1]])
+    assert model._result.direct.parameters["loadings"].shape[1] == 1
+    assert early > 1.8 and late < 1 / 1.8
+
+
 def test_curves_follow_kaplan_meier_in_whole_years_and_end_with_each_stratum():
     data = simulate(1000, 2, beta=[0, 0]).data.assign(site=np.tile(["a", "b"], 500))
     years, end = np.ceil(data["time"] * 1.5), np.where(data["site"] == "a", 2, 4)

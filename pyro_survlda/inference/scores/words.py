@@ -37,11 +37,11 @@ def word_scores(guide: SurvLDAGuide, cohort: Cohort) -> Tensor:
     centre, covariance = _laplace(log_joint, guide.log_weights(cohort).detach()[0])
     with torch.no_grad():
         draws, ratios = _weighted_draws(log_joint, centre, covariance)
-        # A weight near 0 skews the posterior, so widen the proposal by the draws' own moments.
+        # A weight near 0 skews the posterior, so move the proposal towards the draws' moments.
         shares = ratios.softmax(0)[..., None]
         gaps = draws - (mean := (shares * draws).sum(0))
         spread = torch.einsum("dsi,dsj->sij", shares * gaps, gaps)
-        _, ratios = _weighted_draws(log_joint, mean, covariance / 2 + spread)
+        _, ratios = _weighted_draws(log_joint, mean, (covariance + spread) / 2)
     return ratios.double().logsumexp(0) - math.log(_N_DRAWS)
 
 
