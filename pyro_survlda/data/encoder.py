@@ -83,6 +83,8 @@ class WordEncoder:
 
     def mute(self, groups: list[int]) -> None:
         """Let these table columns, which would crowd out the others, make no words."""
+        if not groups:
+            return
         self.table.mute(groups)
         for label in (self.table.columns[j].label for j in groups):
             use, _, strength = self.uses[label]
@@ -131,8 +133,9 @@ class WordEncoder:
             load_label(label): ColumnUse(Use(use), Reason(Why.AS_SAVED, wording=reason), strength)
             for label, (use, reason), strength in saved
         }
-        table = Table([load_column(column) for column in state["table"]], state["is_bag"])
-        table.mute(state["muted"])
+        table = Table(
+            [load_column(column) for column in state["table"]], state["is_bag"], state["muted"]
+        )
         texts = [TextColumn.from_state(text) for text in state["texts"]]
         idf = None if state["idf"] is None else np.asarray(state["idf"], np.float32)
         return cls(uses, table, texts, idf, state["longest_note"])

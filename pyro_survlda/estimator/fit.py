@@ -54,14 +54,15 @@ def fit_result(
         require_room_to_fit(X.shape[0], X.shape[-1], grid)
 
     inputs, subjects, outcomes = Inputs.learn(X, y, spec, given)
-    cohort, words = subjects.cohort(outcomes), inputs.words
+    cohort, words = subjects.cohort(outcomes, with_counts=False), inputs.words
     options.require_supported(survival, cohort, grid)
     # Training draws its noise by position, so the order of the rows would act as a seed.
     order = cohort.canonical_order()
     cohort = cohort.take(order)
     feature_groups = torch.as_tensor(words.feature_groups)
     designs = Designs.deal(cohort, feature_groups, inputs.wanted_sources(given), seed)
-    cohort = inputs.with_words_of(designs.sources[-1].numpy(), cohort)
+    words.mute(torch.where(~designs.sources[-1])[0].tolist())
+    cohort = replace(cohort, counts=subjects.documents.counts()[order.numpy()])
     grid = require_room_to_fit(len(cohort), len(words.vocabulary), grid)
     seeds = options.read_seed_words(given["seed_words"], words.vocabulary, grid)
     topics = topics.for_vocabulary(tuple(words.vocabulary["word"]))

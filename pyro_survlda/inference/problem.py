@@ -6,7 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from pyro_survlda.guides import LinearAmortizer
+from pyro_survlda.guides import LinearAmortizer, Penalty, SurvLDAGuide
+from pyro_survlda.guides.centring import fit_centre
 from pyro_survlda.guides.rough_topics import class_model, sample_of
 from pyro_survlda.inference.folds import N_FOLDS, by_fold, deal_folds
 from pyro_survlda.inference.isolation import isolated
@@ -16,7 +17,7 @@ from pyro_survlda.inference.training.svi import Training
 from pyro_survlda.inference.word_weights import copy_weights, informative_columns
 from pyro_survlda.model import SurvLDAModel
 from pyro_survlda.risk.outcomes import Outcomes
-from pyro_survlda.tensors import Cohort
+from pyro_survlda.tensors import Cohort, Features
 
 _MOST_SCORED = 20_000  # a concordance is then known to about 0.003
 _CLASS_ALPHA = 0.15  # at 1, planted classes lose a third of their NMI
@@ -119,6 +120,39 @@ class Problem:
     def is_wide(self) -> bool:
         """Whether the table has so many columns that each design chose some to make words."""
         return len(self.has_words) > 1
+
+    @cached_property
+    def narrowed(self) -> "Problem":
+        """Without the features of columns that make no words, which a linear guide never reads."""
+        used = self.has_words.any(0)
+        if used.all() or type(self.amortizer) is not LinearAmortizer:
+            return self
+
+        def narrow(cohort: Cohort) -> Cohort:
+            dense = cohort.features.dense[:, used[: cohort.features.n_dense]]
+            return replace(cohort, features=Features(dense, cohort.features.sparse))
+
+        cohort = narrow(self.cohort)
+        return replace(
+            self,
+            cohort=cohort,
+            designs=replace(self.designs, precisions=self.designs.precisions[:, used]),
+            has_words=self.has_words[:, used],
+            batches=self.batches.of(cohort),
+            scored=[*map(narrow, self.scored)],
+        )
+
+    def widened(self, guide: SurvLDAGuide, penalty: float) -> SurvLDAGuide:
+        """A guide of `narrowed`, with a replica per design, as one that takes every feature."""
+        if self.narrowed is self:
+            return guide
+        values = guide.values()
+        loadings = values["amortizer_loadings"]
+        values["amortizer_loadings"] = loadings.new_zeros(
+            *loadings.shape[:2], self.cohort.features.width
+        ).masked_scatter(self.has_words.any(0), loadings)
+        whole = replace(guide.input, centre=fit_centre(self.cohort), has_words=self.has_words)
+        return SurvLDAGuide(guide.model, whole, values, Penalty(penalty * self.designs.precisions))
 
     @cached_property
     def scored_outcomes(self) -> Outcomes:

@@ -41,7 +41,8 @@ def fit_wide(
     merit = (fits.sum(1, keepdim=True) - fits).unflatten(0, risks.shape[:2])
     are_measured = are_ramps(cohort.features).float().mean() > 0.5
     merit += _HEAD_START * ((even > 0) == are_measured)
-    prior, shrinkage = torch.unravel_index(merit.flatten(0, 1).argmax(0), risks.shape[:2])
+    best = merit.flatten(0, 1).argmax(0)
+    prior, shrinkage = best // len(shrinkages), best % len(shrinkages)
     held_out = (risks[prior, shrinkage] * hidden).sum(0)
     return held_out, loadings[prior, designs] * shrinkages[shrinkage, None]
 

@@ -55,7 +55,7 @@ class Subjects:
             terms: dict[str, Any] = {name: values[rows] for name, values in self.terms.items()}
             yield rows, Cohort(None, Features(*self.documents.features(rows)), **terms)
 
-    def cohort(self, outcomes: TableOutcomes | None = None) -> Cohort:
+    def cohort(self, outcomes: TableOutcomes | None = None, with_counts: bool = True) -> Cohort:
         dense, scattered = self.documents.features()
         fields: dict[str, Any] = dict(self.terms)
         if outcomes is not None:
@@ -66,7 +66,7 @@ class Subjects:
             weight = weight * weight.sum() / (weight @ weight)
             fields["weights"] = torch.tensor(weight[None], dtype=torch.float32)
         features = Features(np.ascontiguousarray(dense), scattered)
-        return Cohort(self.documents.counts(), features, **fields)
+        return Cohort(self.documents.counts() if with_counts else None, features, **fields)
 
     def require_known_strata(self) -> None:
         unseen = self.terms["strata"] < 0 if "strata" in self.terms else torch.tensor([False])
@@ -132,14 +132,6 @@ class Inputs:
         guided = seed_words.values() if isinstance(seed_words, Mapping) else []
         named = [*(options["bins"] or ()), *(word for some in guided for word in as_list(some))]
         return words.word_groups[words.vocabulary.isin(named).any(axis=1)].tolist() if named else []
-
-    def with_words_of(self, sources: np.ndarray, cohort: Cohort) -> Cohort:
-        """Let only these sources make words, here and in the training cohort."""
-        kept = sources[self.words.word_groups]
-        if kept.all():
-            return cohort
-        self.words.mute(np.flatnonzero(~sources).tolist())
-        return cohort.with_words(kept)
 
     def read(self, X: Any) -> Subjects:
         X = one_as_table(X)

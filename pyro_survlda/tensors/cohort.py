@@ -146,7 +146,7 @@ class Cohort:
         device = device or self.device
         present = {name: getattr(self, name) for name in _PER_SUBJECT}
         return Cohort(
-            counts=self.counts[rows.cpu().numpy()],
+            counts=None if self.counts is None else self.counts[rows.cpu().numpy()],
             features=self.features.take(rows, device),
             follow_up=None if self.follow_up is None else self.follow_up.take(rows, device),
             weights=None if self.weights is None else self.weights[:, rows].to(device),
@@ -183,10 +183,6 @@ class Cohort:
         parts += [getattr(self, name) for name in _PER_SUBJECT]
         ties = [row for part in parts if part is not None for row in part.reshape(len(self), -1).T]
         return torch.from_numpy(np.lexsort([*(row.numpy() for row in ties), key]))
-
-    def with_words(self, kept: np.ndarray) -> "Cohort":
-        """The same subjects, with only some of the vocabulary."""
-        return replace(self, counts=self.counts[:, kept], _shared={})
 
     def reading(self, documents: range) -> "Cohort":
         """The same subjects, of whom only `documents` have their words read."""

@@ -90,6 +90,11 @@ def end_points(
 ) -> dict[Hashable, Leak]:
     """Those of ``ends`` that are one of ``starts`` plus the time, in any unit, plus a constant."""
     rows, labels = evenly(order), list(starts)
+    if len(labels) > 2 * _WIDEST:  # a few rows tell which are worth reading in full
+        few = evenly(rows, 50)
+        sample = np.array([starts[label][few] for label in labels], float)
+        spans = np.fmax.reduce(sample, 1) - np.fmin.reduce(sample, 1)
+        labels = [labels[j] for j in np.argsort(-spans, kind="stable")[: 2 * _WIDEST]]
     values = np.array([starts[label][rows] for label in labels], float)  # (columns, rows)
     known = np.abs(values) < 1e30  # the unused columns have not been checked
     values = np.where(known, values, 0)

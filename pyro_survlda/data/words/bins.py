@@ -141,10 +141,8 @@ def rounded_thirds(ordered: np.ndarray, n_present: np.ndarray, least: int) -> np
 
 def count_cuts_below(values: np.ndarray, cuts: list[float]) -> np.ndarray:
     """``searchsorted`` from the right, several times faster for a handful of cuts."""
-    codes = np.zeros(len(values), dtype=np.int32)
-    for cut in cuts:
-        codes += values >= np.float32(cut)
-    return codes
+    is_below = np.array(cuts, dtype=np.float32)[:, None] <= values
+    return is_below.sum(0, dtype=np.uint8 if len(cuts) < 256 else np.int32).astype(np.int32)
 
 
 def learn_knots(ordered: np.ndarray) -> list[float]:

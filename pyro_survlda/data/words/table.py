@@ -1,5 +1,6 @@
 """All the table columns of a cohort at once: their values, word counts and dense features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,7 +28,9 @@ class TableValues:
 class Table:
     """Fitted columns. Features are all ramps, then all levels, then the missing indicators."""
 
-    def __init__(self, columns: list[TableColumn], is_bag: bool = False) -> None:
+    def __init__(
+        self, columns: list[TableColumn], is_bag: bool = False, muted: Iterable[int] = ()
+    ) -> None:
         self.is_bag = is_bag
         self.columns = columns = [
             column if column.in_bag == is_bag else replace(column, in_bag=is_bag)
@@ -57,7 +60,8 @@ class Table:
         self._levels = np.array(levels, dtype=np.float32)[:, None]
         numeric = {j: c for j, c in enumerate(columns) if isinstance(c, NumericColumn)}
         self._units = Units([*numeric.values()], [*numeric])
-        self.words = [column.words() for column in columns]
+        muted = set(muted)
+        self.words = [[] if j in muted else column.words() for j, column in enumerate(columns)]
 
     def mute(self, positions: list[int]) -> None:
         """Let these columns keep their features, but make no words."""
@@ -112,7 +116,7 @@ class Table:
     @np.errstate(over="ignore")  # far past a narrow ramp; the clip makes it 1
     def features(self, table: TableValues, rows: slice | np.ndarray) -> np.ndarray:
         """The features of some rows: (rows, features), float32, each feature contiguous."""
-        values = table.values[:, rows]
+        values = table.values[:, rows] if isinstance(rows, slice) else table.values.take(rows, 1)
         out = np.empty((len(self.feature_columns), values.shape[1]), dtype=np.float32)
         n_ramps, n_valued = len(self._starts), len(self._starts) + len(self._levels)
         step = max(1, _CACHE_CELLS // max(1, values.shape[1]))
@@ -131,10 +135,11 @@ class Table:
 
     def counts(self, table: TableValues) -> sparse.csr_matrix:
         """A 1 for each word of each subject: (subjects, words), float32."""
-        codes = np.empty(table.values.shape, dtype=np.int32)
-        for j, column in enumerate(self.columns):
-            codes[j] = column.word_codes(table.values[j]) if self.words[j] else -1
-        offsets = np.cumsum([0, *map(len, self.words)], dtype=np.int32)
+        worded = [j for j, words in enumerate(self.words) if words]
+        codes = np.empty((len(worded), table.values.shape[1]), dtype=np.int32)
+        for row, j in zip(codes, worded, strict=True):
+            row[:] = self.columns[j].word_codes(table.values[j])
+        offsets = np.cumsum([0, *(len(self.words[j]) for j in worded)], dtype=np.int32)
         has_word = codes >= 0
         codes += offsets[:-1, None]
         indices = codes.T[has_word.T]

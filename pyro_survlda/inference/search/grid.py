@@ -98,7 +98,7 @@ def _supported_classes(problem: Problem, most: int) -> tuple[Classes, int]:
     model = problem.template.replicas(torch.tensor([-1]), 0.0)
     most = max(2, min(most, _MOST_CLASSES, 1 + model.layout.columns.size // 2))
     with isolated(problem.seed, problem.cohort.device):
-        sample = sample_of(problem.cohort)
+        sample = sample_of(problem.narrowed.cohort)
         restarts = sample.subject_weights.expand(_N_RESTARTS, -1)
         em = class_model(model, sample, restarts)
         found = em.choose(most)
@@ -124,6 +124,6 @@ def _blocks(problem: Problem, settings: list[Setting]) -> list[list[Setting]]:
     blocks = []
     for size in dict.fromkeys(setting.n_topics for setting in settings):
         alike = [setting for setting in settings if setting.n_topics == size]
-        for rows in problem.batches.blocks(len(alike), size, N_FOLDS + 1):
+        for rows in problem.narrowed.batches.blocks(len(alike), size, N_FOLDS + 1):
             blocks.append([alike[row] for row in rows])
     return blocks

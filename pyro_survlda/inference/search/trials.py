@@ -67,10 +67,10 @@ class Trial:
 
 
 def run_trials(
-    problem: Problem, settings: list[Setting], classes: Classes | None = None
+    whole: Problem, settings: list[Setting], classes: Classes | None = None
 ) -> list[Trial]:
     """Train settings that share a number of topics, with all their folds, in one SVI run."""
-    size, device = N_FOLDS + 1, problem.cohort.device
+    problem, size, device = whole.narrowed, N_FOLDS + 1, whole.cohort.device
     with isolated(problem.seed, device):
         start = start_guide(
             problem.model(settings[0].n_topics, torch.zeros(size, device=device)),
@@ -105,10 +105,11 @@ def run_trials(
                 for cause, risk in enumerate(risks[:, row], 1)
             ]
             concordances, influences = map(np.stack, zip(*by_cause, strict=True))
+            trained = guide.replicas(own, eta[own], Penalty(precision[own]))
             trials.append(
                 Trial(
                     setting,
-                    guide.replicas(own, eta[own], Penalty(precision[own])),
+                    whole.widened(trained, setting.penalty),
                     history[:, int(own[-1])],
                     concordances,
                     influences,
