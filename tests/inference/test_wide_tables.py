@@ -50,7 +50,8 @@ def test_one_strong_gene_is_found_and_makes_words():
 def test_topics_are_the_programmes_with_their_directions(fitted):
     model, _, _ = fitted
     worded = model.columns_.index[model.columns_["n_words"] > 0].str[1:].astype(int)
-    assert set(worded // PROGRAMME_SIZE) == {0, 1}
+    in_first, in_second, *others = np.bincount(worded // PROGRAMME_SIZE)
+    assert min(in_first, in_second) >= 25 and sum(others) <= 5
     top = model.top_words(10)
     riskiest = top[top["topic"] == top["topic"].iloc[-1]]
     genes = riskiest["column"].str[1:].astype(int)

@@ -80,7 +80,7 @@ def _fit(
     cuts = rounded_thirds(ordered, n_present, min_subjects(n_rows))
 
     is_usable = (_count_values(ordered) > FEW_VALUES) & (knots[:, -1] > knots[:, 0])
-    is_usable &= (np.fmax(-low, high) <= LARGEST) & ~np.isnan(cuts).all(1)
+    is_usable &= (np.maximum(-low, high) <= LARGEST) & ~np.isnan(cuts).all(1)
     rows = np.flatnonzero(is_usable)
     parts = (part[rows].tolist() for part in (n_present[:, 0], knots, means, cuts, plausible))
     fitted = []
