@@ -6,15 +6,23 @@ import numpy as np
 import pandas as pd
 
 from experiments import study
+from experiments.uncertainty.bands import foreign_bands
 from experiments.uncertainty.cohorts import default_intervals, method_intervals
 
-N_COHORTS = 200
-SIZES = (300, 500, 1000, 3000)
+# By outcome and number of subjects, for tables and again for counts.
+N_COHORTS = {
+    ("noise", 500): 24,
+    ("noise", 4000): 12,
+    ("real", 500): 48,
+    ("real", 4000): 24,
+    ("strong", 500): 24,
+}
+FOREIGN_SIZES = {"planted": (500, 4000), "support1": (500, 4000), "metabric": (500,)}
 METHOD_COHORTS = {"default": 18, "svi": 18, "bootstrap": 18, "nuts": 5}
 DEFAULT_CASES = [
-    {"words": words, "outcome": outcome, "n_subjects": SIZES[seed % 4], "seed": seed}
-    for seed in range(N_COHORTS)
-    for outcome in ("noise", "real")
+    {"words": words, "outcome": outcome, "n_subjects": n_subjects, "seed": seed}
+    for (outcome, n_subjects), n_cohorts in N_COHORTS.items()
+    for seed in range(n_cohorts)
     for words in ("table", "counts")
 ]
 
@@ -65,6 +73,20 @@ def hazard_ratios(rows: pd.DataFrame) -> pd.DataFrame:
     return _by_size(rows, **beside_groups)
 
 
+def _band_figures(cohorts: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    groups = cohorts.groupby(by)
+    means = groups[list(cohorts.filter(regex="^(findings|subject|weights) "))].mean()
+    means.insert(0, "cohorts", groups.size())
+    means.insert(2, "least in a cohort", groups["findings cover"].min())
+    means.insert(5, "half-width / error", means["findings half-width"] / means["findings error"])
+    return means.drop(columns="subject error").reset_index()
+
+
+def bands(rows: pd.DataFrame) -> pd.DataFrame:
+    by = ["outcome", "words", "n_subjects"]
+    return _band_figures(rows.drop_duplicates([*by, "seed"]), by)
+
+
 def power(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(found=rows["riskiest"] & (rows["lower"] > 0))
     table = _figures(rows, ["words"], found=("found", "sum"))
@@ -80,7 +102,8 @@ TABLES = {
         "Coverage of the default 90% intervals",
         "Cohorts come from `simulate`, with 3 or 4 topics and 30% censoring, as tables of 20 "
         "columns or documents of 40 words. Real effects span 1.5, 3 or 5 in log hazard between "
-        "the extreme topics. Every fit is a default one, search included. An interval covers when "
+        "the extreme topics, and strong ones 4. "
+        "Every fit is a default one, search included. An interval covers when "
         "it holds the Cox coefficient of the same fitted topic in a fresh sample 25 times as "
         "large (at least 20,000), which is 0 for noise.",
         default_intervals,
@@ -103,12 +126,35 @@ TABLES = {
         "The riskiest true topic has a log hazard of 2 against an even mix. It is found when the "
         "fitted topic whose weights match it has an interval above 0.",
         default_intervals,
-        [
-            {"words": words, "outcome": "strong", "n_subjects": 500, "seed": seed}
-            for seed in range(N_COHORTS)
-            for words in ("table", "counts")
-        ],
+        [case for case in DEFAULT_CASES if case["outcome"] == "strong"],
         power,
+        measured_as="coverage",
+    ),
+    "bands": study.Table(
+        "Coverage of the 90% survival bands, and of subjects' weights",
+        "The same fits, on 200 new subjects at three times. A band for `findings` is judged "
+        "against the true survival given the subject's words, and one for the `subject` against "
+        "that given their true weights. Half-widths and errors are means, on the scale of "
+        "survival; a band that is exactly right has about twice the error. `weights` are the "
+        "`topic_weights` of `to_arviz`, judged against those of the true topic that each matches.",
+        default_intervals,
+        DEFAULT_CASES,
+        bands,
+        measured_as="coverage",
+    ),
+    "foreign_bands": study.Table(
+        "The bands where the model is wrong",
+        "`planted` has six sharp classes, and an age that moves the hazard but is in no class. The "
+        "others are real subjects, with times drawn from boosted trees that were fitted to their "
+        "real ones. Their true risk has steps and interactions, and the findings fix it.",
+        foreign_bands,
+        [
+            {"cohort": cohort, "n_subjects": n_subjects, "seed": seed}
+            for cohort, sizes in FOREIGN_SIZES.items()
+            for n_subjects in sizes
+            for seed in range(6)
+        ],
+        lambda rows: _band_figures(rows, ["cohort", "n_subjects"]),
     ),
     "methods": study.Table(
         "The default beside the methods of `infer`",

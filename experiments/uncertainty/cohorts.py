@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from experiments.uncertainty.bands import N_NEW, PROB, judge_bands, simulated_truth
 from pyro_survlda import SurvLDA, simulate
 from pyro_survlda.simulation import Simulation
 
-PROB = 0.9
 # Log hazards of pure topics, from the lowest to the highest; the cohorts cycle through the spans.
 EFFECT_SPANS = {"noise": (0.0,), "real": (1.5, 3.0, 5.0), "strong": (4.0,)}
 
@@ -71,21 +71,36 @@ def match_topics(model: SurvLDA, truth: Simulation) -> np.ndarray:
     return matched
 
 
+def judge_weights(model: SurvLDA, fresh: Simulation, matched: np.ndarray) -> dict[str, float]:
+    """Of new subjects. A true topic that no fitted one matches is never covered."""
+    draws = model.to_arviz(fresh.data[: N_NEW // 2], draws=200).posterior["topic_weights"]
+    limits = np.quantile(draws.to_numpy()[0], [(1 - PROB) / 2, (1 + PROB) / 2], axis=0)
+    (lower, upper), target = limits[..., matched], fresh.weights.to_numpy()[: N_NEW // 2]
+    covered = (lower <= target) & (target <= upper) & (matched >= 0)
+    return {"weights cover": covered.mean(), "weights half-width": (upper - lower).mean() / 2}
+
+
 def default_intervals(words: str, outcome: str, n_subjects: int, seed: int) -> list[dict]:
-    """A row per fitted topic, from a default fit, search included."""
+    """A row per fitted topic, from a default fit, search included.
+
+    The figures of the bands and of the subjects' weights are the cohort's, so each row has them.
+    """
     truth = draw(words, outcome, n_subjects, seed)
     model, seconds = _timed(lambda: SurvLDA(words=words, random_state=seed).fit(truth.data))
     summary = model.summary(PROB)
     target, contrasts = np.zeros(len(summary)), {"typical": 0.0, "groups": 0.0}
+    fresh = draw(words, outcome, 5000 if outcome == "noise" else max(20_000, 25 * n_subjects), seed)
     if outcome != "noise":
-        fresh = draw(words, outcome, max(20_000, 25 * n_subjects), seed).data
-        target = large_sample_coefficients(model, fresh)
-        contrasts = large_sample_contrasts(model, fresh, target)
+        target = large_sample_coefficients(model, fresh.data)
+        contrasts = large_sample_contrasts(model, fresh.data, target)
+    matched = match_topics(model, truth)
     rows = summary[["coef", "sd", "lower", "upper", "hr", "hr_lower", "hr_upper"]].assign(
         target=target,
         **contrasts,
         is_reference=summary.index == summary["reference"],
-        riskiest=np.arange(len(summary)) == match_topics(model, truth)[-1],
+        riskiest=np.arange(len(summary)) == matched[-1],
+        **judge_bands(model, simulated_truth(fresh, words)),
+        **judge_weights(model, fresh, matched),
         eta=model.eta_,
         cv_concordance=model.cv_concordance_,
         seconds=seconds,
