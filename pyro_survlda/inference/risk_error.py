@@ -1,8 +1,8 @@
 """How far a predicted risk may lie from the true risk of subjects with the same findings.
 
 The survival model's own covariance takes the topic weights and the direct term as given. Their
-error is most of a risk's, and has three parts: the noise of training, effects of the features that
-the fit has missed, and misfit of a shape that no regression on those features can show.
+error is most of a risk's, and has three parts: the noise and shrinkage of training, effects of
+the features that the fit has missed, and misfit of a shape that no regression on them can show.
 """
 
 from dataclasses import dataclass
@@ -15,11 +15,15 @@ from pyro_survlda.risk.baseline import martingale_residuals
 from pyro_survlda.tensors import Cohort, Features
 
 _N_PROBES = 64
-# The scale of the half-normal prior on the sd of missed effects, which ran from 0 to 0.4 in fits to
-# simulated cohorts and to real findings with a known risk.
-_MISSED_SCALE = 0.3
-# Of the risks' sd. In the same fits, this much error was left at 4000 subjects.
-_MISFIT_SHARE = 0.2
+# These were set together on 141 fits with a known risk: simulated tables and documents, planted
+# classes, independent columns, and the findings of three real cohorts.
+# Shrinkage leaves about as much bias as variance. Without it, real tables' 90% bands cover 80%.
+_SHRINKAGE = 2.0
+# Of the risks' sd. At 0.1, simulated tables of 4000 subjects cover 82%.
+_MISFIT_SHARE = 0.18
+# The half-Cauchy prior on the sd of missed effects has this share of the risks' sd as its scale. A
+# fixed scale of 0.3 makes the bands of pure noise over half as wide again as they need be.
+_MISSED_SHARE, _LEAST_SCALE, _MOST_MISSED = 0.3, 0.01, 1.2
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,9 @@ def measure_risk_error(
     """
     by_fold = by_fold - by_fold.mean(1, keepdim=True)  # the baseline takes up a common shift
     jackknife = (len(by_fold) - 1) * by_fold.var(0, correction=0).mean()
-    misfit = _MISFIT_SHARE**2 * by_fold.mean(0).var(correction=0)
-    variance = jackknife + misfit + _missed_variance(problem, terms, risks[0])
+    spread = by_fold.mean(0).std(correction=0)
+    missed = _missed_variance(problem, terms, risks[0], _LEAST_SCALE + _MISSED_SHARE * spread)
+    variance = _SHRINKAGE * jackknife + missed + (_MISFIT_SHARE * spread) ** 2
     features, relevance = problem.cohort.features, problem.designs.precisions[-1].reciprocal()
     relevance = relevance / (relevance @ features.variance).clamp(min=1e-9)
     shares = problem.cohort.subject_weights[0].double()
@@ -69,7 +74,7 @@ def measure_risk_error(
     return RiskError(float(variance), features.mean.cpu(), relevance.cpu(), mean_risks.cpu())
 
 
-def _missed_variance(problem: Problem, terms: Tensor, risks: Tensor) -> Tensor:
+def _missed_variance(problem: Problem, terms: Tensor, risks: Tensor, scale: Tensor) -> Tensor:
     """The posterior mean of the variance of the log hazard that a linear score could still add.
 
     The evidence is the score test of a variance component (Goeman et al. 2005): how closely the
@@ -105,13 +110,13 @@ def _missed_variance(problem: Problem, terms: Tensor, risks: Tensor) -> Tensor:
     noise = within_strata(torch.randn_like(effects) * case_weights[rows].sqrt())
     seen, null, added = map(scores, (within_strata(residuals / root), noise, effects))
 
-    sds = torch.linspace(0, 4 * _MISSED_SCALE, 241).to(root)[:, None]
+    sds = torch.linspace(0, _MOST_MISSED, 241).to(root)[:, None]
     cross = 2 * (null * added).sum(1) + sds * added.square().sum(1)
     simulated = (null.square().sum(1) + sds * cross).clamp(min=0)  # (sds, probes)
     # The cube root of a sum of squares is nearly normal.
     spread, mean = torch.std_mean(simulated ** (1 / 3), 1)
     spread = spread.clamp(min=1e-6)
     surprise = ((seen.square().sum() ** (1 / 3) - mean) / spread).square() / 2 + spread.log()
-    posterior = (-surprise - (sds[:, 0] / _MISSED_SCALE).square() / 2).softmax(0)
+    posterior = (-surprise - (sds[:, 0] / scale).square().log1p()).softmax(0)
     beyond_terms = unexplained(effects).square().sum(0).mean() / expected.sum().clamp(min=1e-12)
     return posterior @ sds[:, 0].square() * beyond_terms
