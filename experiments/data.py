@@ -52,11 +52,11 @@ class Dataset:
 
 @cache
 def load(name: str) -> Dataset:
-    """Read one of the cohorts in `KINDS`."""
+    """Read a cohort. Those that are not in `KINDS`, such as the gene cohorts, are tables."""
     path = DATA_DIR / name / "data.csv.gz"
     if not path.is_file():
         raise ValueError(f"{path} is absent; set SURVLDA_DATA to the folder of public cohorts.")
-    return read(path, KINDS[name], name)
+    return read(path, KINDS.get(name, "table"), name)
 
 
 def word_counts(train: pd.DataFrame, test: pd.DataFrame) -> list[pd.DataFrame]:

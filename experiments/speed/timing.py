@@ -49,6 +49,10 @@ def command(*arguments: Any) -> None:
     subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MEGABYTE
+
+
 def clock(run: Callable[[], Any]) -> tuple[float, Any]:
     """A call's processor seconds, those of its finished subprocesses included, and its result."""
 
@@ -78,7 +82,7 @@ def measure(job: str, quick: bool, tables: Sequence[str] = (), **options: Any) -
         seconds.append(elapsed)
     return {
         "seconds": work.factor * float(pd.Series(seconds).median()),
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MEGABYTE,
+        "peak_mb": peak_megabytes(),
         "concordance": work.accuracy(result) if work.accuracy else None,
     }
 

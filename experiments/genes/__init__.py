@@ -1,0 +1,1 @@
+"""Gene expression: accuracy and time beside a ridge, honesty, scaling, and programmes."""
