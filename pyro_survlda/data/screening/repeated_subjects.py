@@ -78,6 +78,8 @@ class _Groups(NamedTuple):
 def _repeats(column: pd.Series) -> _Groups | None:
     """The rows by value, if there are many values and some repeat."""
     numbers = stored_numbers(column)
+    if numbers is not None and not FEW_VALUES <= _n_steps(numbers) < len(numbers) - 1:
+        return None
     cells = column if numbers is not None else column.astype(str).str.strip().where(column.notna())
     codes, distinct = pd.factorize(cells, sort=True)
     if not FEW_VALUES < len(distinct) < np.count_nonzero(codes >= 0):
@@ -91,6 +93,12 @@ def _repeats(column: pd.Series) -> _Groups | None:
         parsed = read_numbers(column)
         numbers = None if len(parsed[1]) else parsed[0]
     return _Groups(codes, numbers)
+
+
+def _n_steps(numbers: np.ndarray) -> int:
+    """Rises between the sorted values. Sorting is several times faster than numbering them."""
+    ordered = np.sort(numbers)
+    return int(np.count_nonzero(ordered[1:] > ordered[:-1]))
 
 
 def _are_subjects(groups: _Groups, outcomes: Outcomes, findings: list[pd.Series]) -> bool:
