@@ -1,172 +1,134 @@
-"""Posteriors, as ArviZ containers."""
+"""The default posterior, which `summary` reports, as draws."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
-from pyro_survlda.arguments import one_of, whole_number
-from pyro_survlda.errors import InputError, warn
-from pyro_survlda.inference.isolation import isolated, one_thread
-from pyro_survlda.inference.posteriors import methods as posteriors
-from pyro_survlda.inference.posteriors.methods import Draws, Request
+from pyro_survlda.arguments import whole_number
+from pyro_survlda.data.labels import one_as_table
+from pyro_survlda.errors import InputError, Option, warn
+from pyro_survlda.inference.direct import with_scores
+from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.posteriors import replicated
+from pyro_survlda.inference.posteriors.chains import Draws
+from pyro_survlda.inference.posteriors.replicated import Given
+from pyro_survlda.inference.posteriors.site_values import global_sites
 from pyro_survlda.inference.posteriors.subject_spread import draw_weights
-from pyro_survlda.inference.workers.pool import Workers
-from pyro_survlda.results.arviz_container import Groups, to_container
+from pyro_survlda.inference.refit import Refit
+from pyro_survlda.results.draw_groups import Observed, container
+from pyro_survlda.results.inputs import Subjects
 from pyro_survlda.results.result import Result
-from pyro_survlda.tensors import Cohort
+from pyro_survlda.results.topic_spread import TopicSpread
+from pyro_survlda.tensors import Cohort, Sites
 
-_MOST_VALUES = 250_000_000
-_WARMUP = 90
-_MOST_WORD_CELLS = 30_000_000  # draws x subjects x words; replicated words are thinned to fit
-
-
-@dataclass(frozen=True)
-class _Method:
-    run: Callable[[Request, Workers], list[Draws]]
-    n_draws: int
-    tempered: bool
-    estimates: str
+MOST_VALUES = 250_000_000
+_MOST_LOGITS = 60_000_000  # draws x topics x words; the prior has as many again
 
 
-_METHODS = {
-    "svi": _Method(posteriors.by_svi, 1000, True, "the guide's own β, which shaped the topics"),
-    "nuts": _Method(posteriors.by_nuts, 200, False, "the effect of the latent topic weights"),
-    "bootstrap": _Method(
-        posteriors.by_bootstrap, 100, True, "the sampling variation of the guide's own β"
-    ),
-}
-
-
-def to_arviz(result: Result, X: Any = None, draws: int = 1000) -> Any:
+def to_arviz(result: Result, X: Any = None, draws: int = 1000, *, y: Any = None) -> Any:
     """The default, cross-fitted posterior of `summary`, in the installed ArviZ's container.
 
-    `posterior["beta"]` and `prior["beta"]` have a `topic` dimension. With `X` there are also
-    `posterior["topic_weights"]`, and `words` in the posterior predictive and observed groups.
-    The draws are independent, so R-hat and ESS say nothing about them.
+    `posterior` and `prior` have every global site, with `beta` centred. With `X` there are also
+    `posterior["topic_weights"]`, and `words`, `time` and `event` in both predictive groups. If the
+    outcomes are in `X` or `y`, those times are censored like them, and a pointwise survival model
+    has `log_likelihood["survival"]`. The draws are independent, so R-hat and ESS say nothing.
     """
     draws = whole_number("draws", draws, 1)
+    if X is None and y is not None:
+        raise InputError(Option("y"), " needs its subjects' features, as ", Option("X"), ".")
     subjects = None if X is None else result.inputs.read(X)
     if subjects is not None and not len(subjects):
         raise InputError("X has no rows; leave it out for the draws of beta alone.")
-    _require_room(result, draws, 1 if subjects is None else len(subjects))
+    require_room(result, draws, 1 if subjects is None else len(subjects))
     spread = torch.tensor(result.figures.coef_spread)
     with isolated(result.seed, spread.device), torch.no_grad():
         noise = torch.randn(draws, spread.shape[1], dtype=spread.dtype)
         beta = torch.tensor(result.figures.coef) + noise @ spread.T
-        chain, observed = Draws(beta, torch.empty(0), {}), None
+        survival = _drawn(result.topic_survival, result.topic_survival.sites, noise)
+        estimates = global_sites(result.model, 1, result.guide.estimates())
+        held = {name: v.expand(draws, *v.shape[1:]) for name, v in estimates.items()} | survival
+        if draws * estimates["topic_logits"].numel() > _MOST_LOGITS:
+            warn("The topics' draws are left out; ask for fewer ", Option("draws"), " for them.")
+            sites = survival
+        elif topics := TopicSpread.of(result):
+            sites = held | {"topic_logits": topics.sample(draws)[:, None]}
+        else:  # an older file
+            sites = held | {"topic_logits": held["topic_logits"] * torch.nan}
+        chain, observed = Draws(beta, torch.empty(0), sites), None
         if subjects is not None:
-            observed = subjects.index, subjects.cohort()
-            weights = draw_weights(result.guide, observed[1], draws)
-            chain = Draws(beta, weights, posteriors.repeated_sites(result.guide, draws))
-    estimates = "the association of the fitted topics with survival in new subjects"
-    notes = {"method": "cross-fitted", "estimates": estimates, "tempered": 0}
-    return _container(result, [chain], observed, notes)
+            cohort = _with_outcomes(result, subjects, X, y)
+            chain = replace(chain, weights=draw_weights(result.guide, subjects.cohort(), draws))
+            observed = _observed(result, subjects, Given(held, chain.weights, cohort))
+        estimand = "the association of the fitted topics with survival in new subjects"
+        notes = {"method": "cross-fitted", "estimates": estimand, "tempered": 0}
+        return container(result, [chain], observed, notes)
 
 
-@one_thread()
-def infer(
-    result: Result,
-    n_jobs: int | None,
-    X: Any,
-    y: Any = None,
-    *,
-    method: str,
-    draws: int | None = None,
-    chains: int = 2,
-    warmup: int | None = None,
-) -> Any:
-    chosen = one_of("method", method, _METHODS)
-    draws = whole_number("draws", chosen.n_draws if draws is None else draws, 1)
-    warmup = whole_number("warmup", min(2 * draws, _WARMUP) if warmup is None else warmup, 0)
-    chains = whole_number("chains", chains, 1)
-    subjects, outcomes = result.inputs.read_with_outcomes(X, y)
-    subjects.require_known_strata()
-    if not outcomes.event.any():
-        raise InputError("The data has no events, so it says nothing about beta.")
-    n_words = 0 if method == "svi" else result.model.layout.n_words
-    _require_room(result, draws * (1 if chosen.tempered else chains), len(subjects) + n_words)
-    cohort = subjects.cohort(outcomes)
-    if method == "nuts" and len(cohort) * n_words > _MOST_VALUES:
-        raise InputError(
-            f"NUTS reads all {len(cohort):,} subjects x {n_words:,} words at each step, which "
-            f"is past the limit of {_MOST_VALUES:,}. Use to_arviz, or fewer subjects."
-        )
-    request = Request(result.guide, cohort, result.seed, draws, chains, warmup)
-    with Workers(request, n_jobs, lambda: None) as workers:
-        found = chosen.run(request, workers)
-
-    eta = result.eta if chosen.tempered else 1.0
-    notes = {"method": method, "estimates": chosen.estimates, "eta": eta}
-    notes["tempered"] = int(chosen.tempered)
-    if chosen.tempered:
-        notes["warning"] = (
-            f"The {method} draws are tempered (eta = {eta:g}) and penalised, on topics that "
-            "have seen these outcomes. They are not a posterior; report summary()'s intervals."
-        )
-        warn(str(notes["warning"]))
-    elif n_divergent := sum(int(c.diverging.sum()) for c in found if c.diverging is not None):
-        warn(f"NUTS had {n_divergent} divergences; try a longer warmup.")
-    return _container(result, found, (subjects.index, cohort), notes)
-
-
-def _require_room(result: Result, n_draws: int, per_topic: int) -> None:
-    if n_draws * per_topic * len(result.names) > _MOST_VALUES:
+def require_room(result: Result, n_draws: int, per_topic: int) -> None:
+    if n_draws * per_topic * len(result.names) > MOST_VALUES:
         raise InputError(
             f"{n_draws:,} draws of {per_topic * len(result.names):,} values each is past the "
-            f"limit of {_MOST_VALUES:,}. Ask for fewer draws, or pass fewer subjects."
+            f"limit of {MOST_VALUES:,}. Ask for fewer draws, or pass fewer subjects."
         )
 
 
-def _container(
-    result: Result,
-    chains: list[Draws],
-    observed: tuple[pd.Index, Cohort] | None,
-    notes: dict[str, Any],
-) -> Any:
-    n_draws = len(chains[0].beta)
-
-    def stacked(values: list[Any], *dims: str) -> tuple[tuple[str, ...], np.ndarray]:
-        return ("chain", "draw", *dims), torch.stack(values).numpy()
-
-    labels: dict[str, Any] = {"topic": result.names, "word": list(map(str, result.words))}
-    groups = {"posterior": {"beta": stacked([chain.beta for chain in chains], "topic")}}
-    if chains[0].diverging is not None:
-        groups["sample_stats"] = {"diverging": stacked([chain.diverging for chain in chains])}
-    with isolated(result.seed, chains[0].beta.device), torch.no_grad():
-        mean_weight = torch.tensor(result.figures.mean_weight)
-        prior = posteriors.prior_effects(result.guide, mean_weight, n_draws)
-        groups["prior"] = {"beta": stacked([prior], "topic")}
-        if observed is not None:
-            index, cohort = observed
-            if index.is_unique:  # ArviZ selects by label, so repeated ones become positions
-                plain = index.dtype.kind in "iuf"
-                labels["subject"] = index.to_numpy() if plain else list(map(str, index))
-            weights = [chain.weights for chain in chains]
-            groups["posterior"]["topic_weights"] = stacked(weights, "subject", "topic")
-            groups |= _word_groups(result, chains, cohort)
-    notes = notes | {"inference_library": "pyro-survlda", "version": version("pyro-survlda")}
-    return to_container(groups, labels, notes)
-
-
-def _word_groups(result: Result, chains: list[Draws], cohort: Cohort) -> Groups:
-    """Observed and replicated words, for as many draws as fit in memory; none if none do."""
-    cells = len(chains) * len(cohort) * cohort.counts.shape[1]
-    if cells > 4 * _MOST_WORD_CELLS:
-        warn("Replicated words are left out; pass fewer subjects for them.")
-        return {}
-    rows = torch.arange(min(len(chains[0].beta), max(1, _MOST_WORD_CELLS // cells)))
-    words: list[Tensor] = [
-        posteriors.replicate_words(result.guide, cohort, chain, rows) for chain in chains
-    ]
-    dims = "subject", "word"
-    counts = cohort.counts.toarray().round().astype(np.int32)
+def _drawn(refit: Refit, values: Sites, noise: Tensor) -> Sites:
+    """Normal draws of values that are known at each of the refit's replicas."""
     return {
-        "posterior_predictive": {"words": (("chain", "draw", *dims), torch.stack(words).numpy())},
-        "observed_data": {"words": (dims, counts)},
+        name: value[0] + torch.tensordot(noise, refit.displacements(value.double()), 1)
+        for name, value in values.items()
     }
+
+
+def _with_outcomes(result: Result, subjects: Subjects, X: Any, y: Any) -> Cohort:
+    """The subjects, with their outcomes if every one of them has one."""
+    X = one_as_table(X)
+    if not (result.inputs.has_outcomes(X, y) and _strata_are_known(subjects)):
+        return subjects.cohort()
+    try:
+        outcomes = result.inputs.read_with_outcomes(X, y)[1]
+    except InputError:
+        if y is not None:
+            raise
+        outcomes = None  # new subjects often come with these columns blank
+    if outcomes is None or len(outcomes.rows) < len(subjects):
+        warn("Not every row has a usable outcome, so the draws make no use of the outcomes.")
+        return subjects.cohort()
+    return subjects.cohort(outcomes)
+
+
+def _strata_are_known(subjects: Subjects) -> bool:
+    return "strata" not in subjects.terms or bool((subjects.terms["strata"] >= 0).all())
+
+
+def _observed(result: Result, subjects: Subjects, words: Given) -> Observed:
+    """Outcomes follow the fitted weights, to which β belongs, and not the drawn ones."""
+    cohort, record = words.cohort, result.record
+    weights = result.guide.topic_weights(cohort)
+    scores = result.direct and result.direct.scores(cohort)[0]
+    if record is not None and _are_the_same(cohort, record.cohort):  # so no outcome is seen twice
+        weights, scores = torch.tensor(record.weights)[None], record.direct
+
+    def outcomes(chain: int, n_draws: int) -> Sites:
+        """From the model that predicts, which has the direct term."""
+        refit, spread = result.survival, result.spread_baseline
+        noise = torch.randn(n_draws, len(refit.scales), dtype=torch.float64)
+        logs = {name: v.clamp(min=1e-300).log() for name, v in spread.items() if "hazard" in name}
+        baseline = result.baseline | {k: v.exp() for k, v in _drawn(refit, logs, noise).items()}
+        given = Given(_drawn(refit, refit.sites, noise), weights, with_scores(cohort, scores))
+        return replicated.outcomes(result.model, given, baseline)
+
+    survival = [Given(words.sites, weights, cohort)] if cohort.follow_up else []
+    known = _strata_are_known(subjects)
+    return Observed(subjects.index, cohort, [words], survival, outcomes if known else None)
+
+
+def _are_the_same(first: Cohort, second: Cohort) -> bool:
+    return (
+        first.follow_up is not None
+        and np.array_equal(first.outcomes.time, second.outcomes.time)
+        and not (first.counts != second.counts).nnz
+    )

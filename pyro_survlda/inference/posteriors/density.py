@@ -29,10 +29,11 @@ class LogDensity:
         self._shapes = [self._transforms[name].inverse_shape(p.event_shape) for name, p in priors]
         self.sizes = [torch.Size(shape).numel() for shape in self._shapes]
 
-    def point(self, sites: Sites, log_weights: Tensor) -> Tensor:
-        """The vector of one replica's sites and its (1, subjects, topics) log weights."""
-        parts = [transform.inv(sites[name]) for name, transform in self._transforms.items()]
-        return torch.cat([part.detach().flatten() for part in (*parts, log_weights.mT)])
+    def dispersed(self, latent: Sites) -> Tensor:
+        """A start for a chain: one replica's sites, each entry moved by up to 1, as in PyMC."""
+        parts = [transform.inv(latent[name]) for name, transform in self._transforms.items()]
+        point = torch.cat([part.flatten() for part in (*parts, latent["log_weights"].mT)])
+        return point + torch.empty_like(point).uniform_(-1, 1)
 
     def sites(self, points: Tensor) -> Sites:
         """The latent sites of (replicas, entries) points."""

@@ -1,79 +1,155 @@
-"""Pyro's NUTS, in coordinates that are scaled by the posterior's curvature."""
+"""NUTS by nutpie, on the untempered model's taped gradient and in whitened coordinates."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import torch
-from pyro.infer import NUTS
-from pyro.infer.mcmc.util import initialize_model
 from torch import Tensor
 
-from pyro_survlda.model import SurvLDAModel
-from pyro_survlda.tensors import Cohort, Sites
+from pyro_survlda.errors import warn
+from pyro_survlda.inference.isolation import isolated
+from pyro_survlda.inference.posteriors.chains import Draws, Request
+from pyro_survlda.inference.posteriors.density import LogDensity
+from pyro_survlda.inference.posteriors.tape import Function, taped
+from pyro_survlda.inference.posteriors.whitening import Whitening
+from pyro_survlda.inference.workers.pool import Workers
 
-_TREE_DEPTH = 5
-_N_ROUNDS, _N_PROBES, _PROBE_STEP = 4, 16, 0.1
+WARMUP, MAX_TREE_DEPTH = 150, 10
+TARGET_ACCEPT = 0.65  # on the demo, 0.8 takes half as long again for as many effective draws
+_APPROACH_DEPTH = 5  # only for the first half of the warm-up, which has just to find the posterior
+_N_MEASURED = 12  # points over which the curvature is averaged
+_N_CHECKED = 5
+# nutpie's statistics, and ArviZ's names for them.
+_STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
 
-Potential = Callable[[Tensor], Tensor]
+
+def by_nuts(request: Request, workers: Workers) -> list[Draws]:
+    return workers.map(_chain, [(number,) for number in range(request.n_chains)])
 
 
-def sample_chain(
-    model: SurvLDAModel, cohort: Cohort, start: Sites, n_draws: int, n_warmup: int
-) -> tuple[Sites, Tensor]:
-    """Each site's draws from an unconstrained `start`, and which draws diverged."""
-    _, potential_of_sites, transforms, _ = initialize_model(
-        model, (cohort,), max_plate_nesting=2, initial_params=start
+def _chain(request: Request, number: int) -> Draws:
+    with isolated(request.seed + number, request.cohort.device):
+        density = LogDensity(request.untempered, request.cohort)
+        start = density.dispersed(request.start())
+        density(start)  # fills the cohort's caches, which must not be taped
+        try:
+            points, statistics = _sample(request, density, start, _checked_tape)
+        except _Untapeable:
+            warn(
+                "A component's Python code depends on the values of its sites, so NUTS runs the "
+                "whole model at every step. That is several times slower."
+            )
+            points, statistics = _sample(request, density, start, lambda function, _: function)
+        return replace(request.of_latent(density.sites(points)), statistics=statistics)
+
+
+class _Untapeable(Exception):
+    """The tape and the model disagree somewhere."""
+
+
+def _checked_tape(function: Function, example: Tensor) -> Function:
+    replay = taped(function, example)
+    _require_same(function, replay, example + torch.randn(_N_CHECKED, len(example)))
+    return replay
+
+
+def _require_same(function: Function, replay: Function, points: Tensor) -> None:
+    for point in points:
+        try:
+            torch.testing.assert_close(
+                replay(point), function(point), rtol=1e-5, atol=1e-3, equal_nan=True
+            )
+        except (AssertionError, RuntimeError) as error:  # the second, if a shape has changed
+            raise _Untapeable from error
+
+
+def _sample(
+    request: Request,
+    density: LogDensity,
+    start: Tensor,
+    speed_up: Callable[[Function, Tensor], Function],
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """(draws, entries), and the sampler's statistics."""
+    n_warmup = WARMUP if request.n_warmup is None else request.n_warmup
+    depth = request.max_tree_depth or MAX_TREE_DEPTH
+    plain, n_first = speed_up(density, start), n_warmup // 2
+
+    def as_is(point: Tensor) -> tuple[Tensor, ...]:
+        value, gradient = plain(point.float())
+        return value, gradient.double()
+
+    n_kept = max(1, n_first // 3)
+    near = _nutpie(
+        as_is, start, tune=n_first - n_kept, draws=n_kept, maxdepth=min(depth, _APPROACH_DEPTH)
+    )[0]
+    near = near.flip(0)[:: 1 + (n_kept - 1) // _N_MEASURED]
+    white = Whitening.measure(plain, near, density.sizes, density.model.layout)
+
+    def whitened(point: Tensor) -> tuple[Tensor, ...]:
+        value, gradient = density(white.point(point.float()))
+        return value, white.gradient(gradient).double()
+
+    origin = torch.zeros_like(start).double()
+    fast = speed_up(whitened, origin)
+    points, statistics = _nutpie(
+        fast,
+        origin,
+        tune=n_warmup - n_first,
+        draws=request.n_draws,
+        maxdepth=depth,
+        target_accept=request.target_accept or TARGET_ACCEPT,
     )
-
-    def split(points: Tensor) -> Sites:
-        parts = points.split([value.numel() for value in start.values()], -1)
-        pairs = zip(start.items(), parts, strict=True)
-        return {name: part.unflatten(-1, value.shape) for (name, value), part in pairs}
-
-    def potential(point: Tensor) -> Tensor:
-        return potential_of_sites(split(point)).to(point.dtype)  # a likelihood may be float64
-
-    point = torch.cat([value.flatten() for value in start.values()])
-    if first := n_warmup // 3:  # the fit is tempered, so measure again nearer the posterior
-        point = _run(potential, point, 1, first - 1)[0][0]
-    points, diverging = _run(potential, point, n_draws, n_warmup - first)
-    return {name: transforms[name].inv(value) for name, value in split(points).items()}, diverging
+    _require_same(whitened, fast, points[:: 1 + len(points) // (4 * _N_CHECKED)].double())
+    for point in points:
+        point.copy_(white.point(point))
+    return points, statistics
 
 
-def _run(potential: Potential, start: Tensor, n_draws: int, n_warmup: int) -> tuple[Tensor, Tensor]:
-    scale = _scales(potential, start)
-    kernel = NUTS(
-        potential_fn=lambda state: potential(start + scale * state["offset"]),
-        step_size=0.2,
-        adapt_mass_matrix=False,
-        max_tree_depth=_TREE_DEPTH,
+def _nutpie(
+    density: Function, start: Tensor, tune: int, **settings: Any
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """One chain on a float64 density, seeded from torch's random state."""
+    import nutpie  # slow to import
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+        try:
+            value, gradient = density(torch.from_numpy(point))
+        except torch.linalg.LinAlgError:  # far out, which NUTS counts as a divergence
+            return -np.inf, point
+        return value.item(), gradient.numpy()
+
+    model = from_pyfunc(
+        len(start),
+        lambda: evaluate,
+        lambda *_: lambda point: {"point": point.astype(np.float32)},
+        [np.dtype(np.float32)],
+        [(len(start),)],
+        ["point"],
+        make_initial_point_fn=lambda _: start.double().numpy(),
     )
-    state = kernel.initial_params = {"offset": torch.zeros_like(start)}
-    kernel.setup(n_warmup)
-    offsets = start.new_empty(n_draws, len(start))
-    for step in range(-n_warmup, n_draws):
-        state = kernel.sample(state)
-        offsets[max(step, 0)] = state["offset"].detach()
-    diverging = torch.zeros(n_draws, dtype=torch.bool)
-    diverging[kernel.diagnostics()["divergences"]] = True
-    return offsets.mul_(scale).add_(start), diverging
-
-
-def _scales(potential: Potential, point: Tensor) -> Tensor:
-    """A unit for each coordinate in which every row of the Hessian has a length near 1.
-
-    Pyro would learn these from hundreds of warm-up draws. Random probes of the gradient cost as
-    much as two.
-    """
-
-    def gradient(at: Tensor) -> Tensor:
-        at = at.detach().requires_grad_()
-        return torch.autograd.grad(potential(at), at)[0]
-
-    scale, here = torch.full_like(point, 0.1), gradient(point)
-    for _ in range(_N_ROUNDS):
-        squares = torch.zeros_like(point)
-        for _ in range(_N_PROBES):
-            probe = _PROBE_STEP * scale * torch.randn_like(point).sign()
-            squares += (scale * (gradient(point + probe) - here) / _PROBE_STEP).square()
-        scale = scale / (squares / _N_PROBES).clamp(min=1e-3) ** 0.25
-    return scale
+    seed = int(torch.randint(2**62, ()))
+    settings |= {"tune": max(tune, 2), "chains": 1, "seed": seed, "progress_bar": False}
+    # A blocking call would swallow Ctrl-C, and return the draws so far.
+    sampler = nutpie.sample(model, blocking=False, save_warmup=False, **settings)
+    try:
+        trace = sampler.wait()
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
+    found = {name: trace.sample_stats[key].to_numpy()[0] for key, name in _STATISTICS.items()}
+    return torch.from_numpy(trace.posterior["point"].to_numpy()[0]), {
+        name: torch.from_numpy(values.astype(int) if values.dtype.kind == "u" else values)
+        for name, values in found.items()
+    }

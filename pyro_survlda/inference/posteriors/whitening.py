@@ -13,9 +13,11 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.inference.posteriors.tape import Function
+from pyro_survlda.tensors import Layout
 
 _STEP = 0.02  # of the differences between gradients
 _MOST_DENSE, _MOST_BORDER_CELLS = 600, 30_000_000  # each dense entry costs a gradient per point
+_N_SLOWEST = 32  # directions that the weights follow; each costs two passes over them per step
 _LEAST_CURVATURE = 0.01  # the widest built-in prior has an sd of 10
 
 
@@ -38,10 +40,10 @@ class Whitening:
 
     @classmethod
     def measure(
-        cls, density: Function, points: Tensor, sizes: list[int], n_topics: int
+        cls, density: Function, points: Tensor, sizes: list[int], layout: Layout
     ) -> "Whitening":
-        """From the mean curvature at (points, entries), laid out as in `LogDensity`."""
-        n_global, n_entries = sum(sizes), points.shape[1]
+        """From the mean curvature at (points, entries), as in `LogDensity`; 0 is the first."""
+        n_global, n_entries, n_topics = sum(sizes), points.shape[1], layout.n_topics
         most = min(_MOST_DENSE, max(sizes[0], _MOST_BORDER_CELLS // n_entries))
         n_dense = max((total for total in accumulate(sizes) if total <= most), default=0)
         border = points.new_zeros(n_dense, n_entries)
@@ -58,17 +60,17 @@ class Whitening:
                 blocks[topic] += (here - density(moved)[1])[n_global:].view(n_topics, -1) * signs
         border, blocks = (part / (_STEP * len(points)) for part in (border, blocks))
 
-        own = _inverse_root(blocks.permute(2, 0, 1), FLOOR).permute(1, 2, 0).contiguous()
+        own = _inverse_root(blocks.permute(2, 0, 1), layout.prior_scale**-2).permute(1, 2, 0).contiguous()
         given_weights = _inverse_root(border[:, :n_dense], _LEAST_CURVATURE)
         coupling = border[:, n_global:].unflatten(1, (n_topics, -1))
         coupling = given_weights.T @ torch.einsum("gts,tds->gds", coupling, own).flatten(1)
         # The share of each direction's curvature that goes once the weights follow it.
         shares, turn = (part.flip(-1) for part in torch.linalg.eigh(coupling @ coupling.T))
-        slowest = turn[:, :RANK]
+        slowest = turn[:, :_N_SLOWEST]
         scales = torch.ones_like(shares)
-        scales[:RANK] = (1 - shares[:RANK]).abs().clamp(min=0.02).rsqrt()
-        following = -scales[:RANK, None] * slowest.T @ coupling
-        return cls(points[-1], given_weights @ turn * scales, following, own)
+        scales[:_N_SLOWEST] = (1 - shares[:_N_SLOWEST]).abs().clamp(min=0.02).rsqrt()
+        following = -scales[:_N_SLOWEST, None] * slowest.T @ coupling
+        return cls(points[0], given_weights @ turn * scales, following, own)
 
     def point(self, white: Tensor) -> Tensor:
         dense, plain, weights = self._parts(white)
@@ -86,9 +88,6 @@ class Whitening:
 
     def _parts(self, vector: Tensor) -> tuple[Tensor, ...]:
         return vector.tensor_split([len(self.dense), len(vector) - self.following.shape[1]])
-
-
-RANK, FLOOR = 32, 0.05
 
 
 def _inverse_root(curvature: Tensor, least: float) -> Tensor:
