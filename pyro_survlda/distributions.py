@@ -85,7 +85,10 @@ class DiagonalNormal(TorchDistribution):
             squares = (gap * gap).sum(events)
             return self._to_batch(torch.rsub(squares, -constant, alpha=0.5 / self._fixed_scale**2))
         drawn, noise = self._drawn
-        z = noise if value is drawn else (value - self.loc) / self.scale
+        # The noise stands for z only while the draw follows the parameters. A fixed draw, as in a
+        # score-function estimator, needs the slope of z too.
+        follows = value is drawn and value.grad_fn is not None
+        z = noise if follows else (value - self.loc) / self.scale
         log_scale = self.scale.log()
         own_events = events[-log_scale.dim() :] if log_scale.dim() else ()
         repeats = size // math.prod(log_scale.shape[axis] for axis in own_events)

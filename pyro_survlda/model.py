@@ -36,7 +36,7 @@ class SurvLDAModel:
             sites = self.sample_globals()
 
             # 2. Each subject has logistic-normal topic weights W = softmax(W̃).
-            with pyro.plate("subject", len(cohort), dim=-1):
+            with PenaltyRefund(self.eta), pyro.plate("subject", len(cohort), dim=-1):
                 log_weights = pyro.sample("log_weights", self.weights_prior(sites, cohort))
             weights = topic_softmax(log_weights)  # (replicas, subjects, topics)
 
@@ -115,3 +115,25 @@ class SubjectWeights(Messenger):
         for frame in msg["cond_indep_stack"]:
             if frame.name in self._scales:
                 msg["scale"] = msg["scale"] * self._scales[frame.name]
+
+
+class PenaltyRefund(Messenger):
+    """Cancels the penalty of a guide that was fitted at another η, such as a tempered one.
+
+    A guide runs first and cannot see its model. But an ELBO hands the model each replayed site's
+    `infer`, in which the guide has noted its η and what it charged.
+    """
+
+    def __init__(self, eta: Tensor | float) -> None:
+        super().__init__()
+        self._eta, self._charged = eta, None
+
+    def _pyro_post_sample(self, msg: Any) -> None:
+        self._charged = (msg["infer"] or {}).get("penalty", self._charged)
+
+    def __exit__(self, *details: Any) -> None:
+        super().__exit__(*details)
+        if self._charged is not None and details[0] is None:
+            eta, cost = self._charged
+            if eta is not self._eta and torch.as_tensor(eta != self._eta).any():
+                pyro.factor("penalty_refund", cost)

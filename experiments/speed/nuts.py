@@ -65,7 +65,7 @@ def numpyro_model(fitted: SurvLDA, cohort: Cohort) -> Any:
     import jax
     import jax.numpy as jnp
     import numpyro
-    from numpyro.distributions import Normal
+    from numpyro.distributions import Normal, StudentT
 
     layout, counts = fitted.model_.layout, fitted.model_.observed(cohort).numpy()
     counts = counts.reshape(len(cohort), -1)
@@ -75,9 +75,12 @@ def numpyro_model(fitted: SurvLDA, cohort: Cohort) -> Any:
     last_at_risk = np.searchsorted(-time[latest_first], -time[events], side="right") - 1
     _, tie, n_tied = np.unique(time[events], return_inverse=True, return_counts=True)
     share = pd.Series(tie).groupby(tie).cumcount().to_numpy() / n_tied[tie]
+    ours = global_priors(fitted.model_)
     priors = {
-        name: Normal(prior.mean[0, 0].numpy(), prior.variance[0, 0].sqrt().numpy())
-        for name, prior in global_priors(fitted.model_).items()
+        "topic_logits": Normal(
+            ours["topic_logits"].loc.numpy(), ours["topic_logits"].scale.numpy()
+        ),
+        "beta": StudentT(ours["beta"].df, ours["beta"].loc.numpy(), ours["beta"].scale),
     }
 
     def model() -> None:

@@ -162,6 +162,7 @@ def _add_model(parser: ArgumentParser) -> None:
     add("--topics", dest="n_topics", **_listed(int, "N", auto=True), help="the number of topics")
     add("--eta", **_listed(float, "X", auto=True), help="survival's weight; 0 is unsupervised")
     add("--penalty", **_listed(float, "X", auto=True), help="the penalty on the guide")
+    add("--preset", **_NAME, help="paper: the published model and rule, with nothing added")
     add("--selection", metavar="RULE", help="balanced (default) or fewest, the published rule")
     add("--topic-model", dest="topics", **_NAME, help="lda (default), mixture, sage, ctm, etm")
     survival = "cox (default), weibull, lognormal, loglogistic, piecewise, deepsurv, deephit"

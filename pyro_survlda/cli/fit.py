@@ -24,7 +24,7 @@ _WORD_COLUMNS = ("features", "exclude", "keep", "categorical", "text")
 _COVARIATES = ("strata", "adjust_for", "prevalence_by", "content_by")
 _SEARCHED = ("n_topics", "eta", "penalty")
 _MODEL = ("direct", "words", "alpha", "selection", "topics", "survival", "guide", "time_unit")
-_TRAINING = ("n_steps", "random_state", "n_jobs", "device")
+_TRAINING = ("preset", "n_steps", "random_state", "n_jobs", "device")
 
 
 def run(args: Namespace) -> None:

@@ -41,6 +41,7 @@ def fit_result(
     on_read: Callable[[DataRead], object] | None,
 ) -> Result:
     """`given` holds the estimator's parameters. Every refusal comes before the training."""
+    given = options.with_preset(given)
     grid = options.read_grid(given["n_topics"], given["eta"], given["penalty"])
     rule = one_of("selection", given["selection"], RULES)
     topics, survival, amortizer = (component(name, given[name]) for name in COMPONENTS)
@@ -60,7 +61,9 @@ def fit_result(
     order = cohort.canonical_order()
     cohort = cohort.take(order)
     feature_groups = torch.as_tensor(words.feature_groups)
-    designs = Designs.deal(cohort, feature_groups, inputs.wanted_sources(given), seed)
+    # The published model makes words of every column, however wide the table.
+    wanted = words.word_groups.tolist() if given["preset"] else inputs.wanted_sources(given)
+    designs = Designs.deal(cohort, feature_groups, wanted, seed)
     words.mute(torch.where(~designs.sources[-1])[0].tolist())
     cohort = replace(cohort, counts=subjects.documents.counts()[order.numpy()])
     grid = require_room_to_fit(len(cohort), len(words.vocabulary), grid)

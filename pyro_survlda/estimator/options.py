@@ -14,7 +14,7 @@ from pyro.infer import ELBO
 from pyro.optim import PyroOptim
 from torch import Tensor
 
-from pyro_survlda.arguments import whole_number
+from pyro_survlda.arguments import one_of, whole_number
 from pyro_survlda.data.labels import as_list, select_columns
 from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.folds import N_FOLDS
@@ -25,6 +25,20 @@ from pyro_survlda.tensors import Cohort
 
 MOST_TOPICS = 200
 MOST_SETTINGS = 5000
+
+# What each preset sets, in place of these parameters' defaults.
+_PRESETS = {"paper": {"selection": "fewest", "penalty": 0, "direct": False, "words": "bag"}}
+
+
+def with_preset(given: dict[str, Any]) -> dict[str, Any]:
+    if given["preset"] is None:
+        return given
+    chosen = given | one_of("preset", given["preset"], _PRESETS)
+    if as_list(given["penalty"]) not in (["auto"], [0]):
+        raise InputError(
+            Option("preset", given["preset"]), " has no penalty; leave ", Option("penalty"), " out."
+        )
+    return chosen if given["words"] == "table" else chosen | {"words": given["words"]}
 
 
 def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
@@ -55,6 +69,10 @@ def read_grid(n_topics: Any, eta: Any, penalty: Any) -> Grid:
 def read_training(elbo: Any, optimizer: Any, n_steps: Any) -> Training:
     if not isinstance(elbo, ELBO | None):
         raise InputError(f"elbo must be a Pyro ELBO, such as TraceMeanField_ELBO(); got {elbo!r}.")
+    if type(elbo).__name__.startswith("Jit"):
+        raise InputError(
+            Option("elbo"), " cannot be a JIT one, which would freeze the first minibatch."
+        )
     if not isinstance(optimizer, PyroOptim | None):
         raise InputError(
             f"optimizer must come from pyro.optim, such as Adam({{'lr': 0.05}}); got {optimizer!r}."

@@ -37,8 +37,8 @@ from pyro_survlda.results import (
     predictions,
     summaries,
 )
-from pyro_survlda.results.draws import infer
 from pyro_survlda.results.file import schema
+from pyro_survlda.results.infer import infer
 from pyro_survlda.results.inputs import DataRead
 from pyro_survlda.results.result import Result
 from pyro_survlda.results.study import added_value, cohort, table_one, table_two, validation
@@ -124,6 +124,9 @@ class SurvLDA(BaseEstimator):
         The torch device to train on. The fitted model lives on the CPU.
     n_jobs : int
         joblib workers. The result does not depend on them.
+    preset : "paper" or None
+        The published model and rule with nothing added: a bag of all the words, "fewest", no
+        penalty and no direct term.
     """
 
     def __init__(
@@ -159,6 +162,7 @@ class SurvLDA(BaseEstimator):
         device: str | torch.device = "cpu",
         n_jobs: int | None = None,
         time_unit: str | None = None,
+        preset: Literal["paper"] | None = None,
     ) -> None:
         self.n_topics = n_topics
         self.eta = eta
@@ -190,6 +194,7 @@ class SurvLDA(BaseEstimator):
         self.device = device
         self.n_jobs = n_jobs
         self.time_unit = time_unit
+        self.preset = preset
 
     def fit(
         self,
@@ -350,21 +355,29 @@ class SurvLDA(BaseEstimator):
         X: Any,
         y: Any = None,
         *,
-        method: str,
+        method: str | Callable[..., Any],
         draws: int | None = None,
-        chains: int = 2,
+        chains: int = 4,
         warmup: int | None = None,
+        target_accept: float | None = None,
+        max_tree_depth: int | None = None,
+        random_state: int | None = None,
     ) -> Any:
         """Draws by another method, in the same container as `to_arviz`, with topics aligned.
+
+        Chains that have not converged, diverge or are cut short give a warning.
 
         Parameters
         ----------
         X, y : the training data, as given to `fit`.
-        method : "svi", "nuts" or "bootstrap"
-            "nuts" samples the untempered posterior. The other two count each outcome η times and
-            reuse the outcomes that shaped the topics; they say so in `attrs` and in a warning.
-        draws : per chain. By default 1000 for "svi", 200 for "nuts" and 100 for "bootstrap".
-        chains, warmup : for "nuts". `warmup` defaults to twice `draws`, up to 90.
+        method : "nuts", "svi", "bootstrap", or a Pyro guide class, MCMC kernel class or function
+            from a model to either. "svi" and "bootstrap" count each outcome η times, and say so
+            in `attrs` and in a warning. All others are for the untempered posterior.
+        draws : per chain. By default 100 for "bootstrap", 500 for a kernel, and otherwise 1000.
+        chains : for "nuts" and kernels. `n_jobs` runs them side by side.
+        warmup : 150 draws for "nuts", 300 for a kernel, and 1000 steps of SVI for a guide.
+        target_accept, max_tree_depth : for "nuts"; 0.65 and 10 by default.
+        random_state : the fit's own by default.
         """
         return infer(
             self._result,
@@ -375,6 +388,9 @@ class SurvLDA(BaseEstimator):
             draws=draws,
             chains=chains,
             warmup=warmup,
+            target_accept=target_accept,
+            max_tree_depth=max_tree_depth,
+            random_state=random_state,
         )
 
     # Each plot draws on `ax`, or on a new figure of a fitting size, and returns the axes.
@@ -445,6 +461,15 @@ class SurvLDA(BaseEstimator):
     ) -> "Axes":
         """One subject's curve with its band, and topic mix. `row` is a series or one row of `X`."""
         return plots().plot_subject(self._result, row, ax, times, prob, kind)
+
+    def plot_replicated_km(
+        self, draws: Any, ax: "Axes | None" = None, *, group: str = "posterior", n_curves: int = 50
+    ) -> "Axes":
+        """The observed Kaplan-Meier curve among those of cohorts that the model generated.
+
+        `draws` is from `to_arviz` or `infer`, on subjects with outcomes. `group` may be "prior".
+        """
+        return plots().plot_replicated_km(self._result, draws, ax, group, n_curves)
 
     def plot_search(self, ax: "Axes | None" = None, *, metric: str = "concordance") -> "Axes":
         """`cv_results_`: "concordance", "word_gain" or "log_likelihood" for each setting tried."""

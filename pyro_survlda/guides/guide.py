@@ -55,7 +55,8 @@ class SurvLDAGuide(nn.Module):
         penalty: Penalty | None = None,
     ) -> None:
         super().__init__()
-        self.model, self.input, self.penalty = model, guide_input, penalty
+        self.model, self.input = model, guide_input
+        self.penalty = penalty if penalty and penalty.precision.any() else None
         self.learned = nn.ParameterDict(
             {name: value.detach().clone().contiguous() for name, value in values.items()}
         )
@@ -76,16 +77,18 @@ class SurvLDAGuide(nn.Module):
                     pyro.sample(name, PointEstimate(value, event_dim=value.dim() - 2))
 
             mean, spread = self._amortize(cohort)
-            with pyro.plate("subject", len(cohort), dim=-1):
-                spread = self._spread(cohort) if spread is None else spread
-                pyro.sample("log_weights", DiagonalNormal(mean, spread, shared_noise=True))
-
+            charged: Any = {}
             if self.penalty is not None and cohort.follow_up is not None:
                 gram = self.gram(self.penalty.precision)
-                cost = self.model.eta * self.penalty(
-                    self.model, gram, self._with_derived(sites), mean
-                )
-                pyro.factor("penalty", cost.unsqueeze(-1), has_rsample=True)
+                cost = self.penalty(self.model, gram, self._with_derived(sites), mean)
+                cost = (self.model.eta * cost).unsqueeze(-1)
+                pyro.factor("penalty", cost, has_rsample=True)
+                charged["penalty"] = self.model.eta, cost  # for `PenaltyRefund`
+
+            with pyro.plate("subject", len(cohort), dim=-1):
+                spread = self._spread(cohort) if spread is None else spread
+                posterior = DiagonalNormal(mean, spread, shared_noise=True)
+                pyro.sample("log_weights", posterior, infer=charged)
 
     def __getstate__(self) -> dict[str, Any]:
         make_picklable(self.parameters())
@@ -154,6 +157,10 @@ class SurvLDAGuide(nn.Module):
         index, eta = torch.tensor([number]), torch.as_tensor(self.model.eta).flatten()[number]
         penalty = self.penalty and Penalty(self.penalty.precision[index])
         return self.replicas(index, float(eta), penalty)
+
+    def untempered(self) -> "SurvLDAGuide":
+        """A copy with no penalty, whose `model` has η = 1: the pair for a plain ELBO."""
+        return self.replicas(torch.zeros(1, dtype=torch.long), 1.0)
 
     def reordered(self, order: Tensor) -> "SurvLDAGuide":
         """The same fit with topic `order[j]` as topic `j`."""

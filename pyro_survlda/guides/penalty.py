@@ -54,7 +54,7 @@ class Penalty:
         cost = torch.add(steepness, size.sum((0, -2, -1)), alpha=0.5 / _EFFECT_SCALE**2)
         if survival.resampled:  # η multiplies the outcomes, so a network's prior must keep up
             cost = cost - _BEND_COST * condition(survival, model.layout, sites)[1]
-        return cost
+        return cost * self.precision.any(-1)  # a penalty of 0 is none, among other replicas too
 
 
 @cache

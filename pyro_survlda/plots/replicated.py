@@ -17,7 +17,11 @@ _N_TIMES = 200
 
 
 def plot_replicated_km(
-    result: Result, draws: Any, ax: style.Target = None, group: str = "posterior", n_curves: int = 50
+    result: Result,
+    draws: Any,
+    ax: style.Target = None,
+    group: str = "posterior",
+    n_curves: int = 50,
 ) -> Axes:
     name, n_curves = one_of("group", group, _GROUPS), whole_number("n_curves", n_curves, 1)
     if not all("time" in getattr(draws, part, ()) for part in (name, "observed_data")):
@@ -25,11 +29,15 @@ def plot_replicated_km(
             Option("draws"), " must come from to_arviz or infer, on subjects with their outcomes."
         )
     given = getattr(draws, "constant_data", {})
-    entry, weights = (given[key].to_numpy() if key in given else None for key in ("entry", "weight"))
+    entry, weights = (
+        given[key].to_numpy() if key in given else None for key in ("entry", "weight")
+    )
     times = np.linspace(0, float(draws.observed_data["time"].max()), _N_TIMES)
 
     def curves(data: Any, most: int) -> list[np.ndarray]:
-        time, event = (data[key].to_numpy().reshape(-1, data.sizes["subject"]) for key in ("time", "event"))
+        time, event = (
+            data[key].to_numpy().reshape(-1, data.sizes["subject"]) for key in ("time", "event")
+        )
         rows = np.linspace(0, len(time) - 1, min(most, len(time))).astype(int)
         outcomes = (Outcomes.exact(time[row], event[row], entry, None, weights) for row in rows)
         return [event_free(own, times, 0.95)[0] for own in outcomes]

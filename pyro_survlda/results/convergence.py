@@ -6,7 +6,7 @@ import numpy as np
 
 from pyro_survlda.errors import Option, warn
 
-# Vehtari et al. (2021). Among a topic's many logits some pass 1.01 by chance, so they get more room.
+# Vehtari et al. (2021). Of the topics' many logits some pass 1.01 by chance, so they get more room.
 _MOST_R_HAT, _LEAST_ESS, _MOST_TOPIC_R_HAT = 1.01, 400, 1.05
 _FEWEST_DRAWS, _MOST_LOGITS = 4, 200
 

@@ -1,7 +1,7 @@
 """Draws as ArviZ's groups of labelled arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -120,14 +120,23 @@ def _replicated(result: Result, observed: Observed, prior: Sites) -> dict[str, l
     if observed.outcomes is not None:
         for chain in chains:
             after[chain] |= observed.outcomes(chain, n_draws)
-        if imagined:  # a Cox model has no prior on its baseline, and borrows it from the data
-            baseline = None if cohort.follow_up else result.baseline
-            before |= replicated.outcomes(model, imagined, baseline)
+        if imagined:
+            before |= _prior_outcomes(result, imagined)
     groups = {"posterior_predictive": after, "prior_predictive": [before]}
     terms = [replicated.log_likelihoods(model, given) for given in observed.survival]
     if pointwise := [{"survival": rows} for rows in terms if rows is not None]:
         groups["log_likelihood"] = pointwise
     return groups
+
+
+def _prior_outcomes(result: Result, given: Given) -> Sites:
+    """Cox has no prior on its baseline, so it takes the observed outcomes', or else the fit's."""
+    if given.cohort.follow_up or not result.baseline:
+        return replicated.outcomes(result.model, given)
+    beta = given.sites["beta"]  # shifted, to give the average subject the risk that the fit does
+    beta = beta - beta @ given.weights.mean(1)[..., None] + result.mean_risk
+    shifted = replace(given, sites=given.sites | {"beta": beta})
+    return replicated.outcomes(result.model, shifted, result.baseline)
 
 
 def _data(result: Result, cohort: Cohort, with_words: bool) -> dict[str, Sites]:

@@ -109,8 +109,13 @@ def _check_controls(method: Any, target_accept: Any, max_tree_depth: Any) -> Non
     if target_accept is not None and not (
         isinstance(target_accept, Real) and 0 < float(target_accept) < 1
     ):
-        raise InputError(Option("target_accept"), f" must be between 0 and 1; got {target_accept!r}.")
-    if max_tree_depth is not None and whole_number("max_tree_depth", max_tree_depth, 1) > _DEEPEST_TREE:
+        raise InputError(
+            Option("target_accept"), f" must be between 0 and 1; got {target_accept!r}."
+        )
+    if (
+        max_tree_depth is not None
+        and whole_number("max_tree_depth", max_tree_depth, 1) > _DEEPEST_TREE
+    ):
         raise InputError(Option("max_tree_depth"), f" must be at most {_DEEPEST_TREE}.")
 
 
@@ -138,5 +143,7 @@ def _notes(result: Result, method: _Method, chains: list[Draws]) -> dict[str, An
             torch.stack([part[name] for part in parts]).numpy()
             for name in ("beta", "topic_logits", *chains[0].statistics)
         )
-        notes |= check_chains(beta, logits, dict(zip(chains[0].statistics, statistics, strict=True)))
+        notes |= check_chains(
+            beta, logits, dict(zip(chains[0].statistics, statistics, strict=True))
+        )
     return notes

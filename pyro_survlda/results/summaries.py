@@ -16,6 +16,7 @@ from pyro_survlda.results import hazard_ratios
 from pyro_survlda.results.attributes import topic_words, vocabulary
 from pyro_survlda.results.causes import of_cause
 from pyro_survlda.results.result import Result
+from pyro_survlda.results.topic_spread import frequency_limits
 from pyro_survlda.tensors import Sites
 
 _SAME_WORDS = 0.9  # the correlation at which two topics are duplicates
@@ -59,19 +60,21 @@ def summary(
     return pd.DataFrame(table, result.topics)
 
 
-def top_words(result: Result, n: int = 10) -> pd.DataFrame:
+def top_words(result: Result, n: int = 10, prob: float = 0.95) -> pd.DataFrame:
     """Each topic's `n` most telling words: common in the topic, and commoner than in the cohort.
 
     `prevalence` and `prevalence_rest` are the shares of training subjects with the finding, where
     the topic has the largest weight and elsewhere, among those whose column was recorded.
     `share_dominant` and `share_rest` count the others too, as lacking it. `stability` is the share
-    of refits in which the word is among the topic's top `max(n, 10)`.
+    of refits in which the word is among the topic's top `max(n, 10)`. `lower` and `upper` bound the
+    pure topic's `relative_frequency`, which a fit tends to understate, so they are not symmetric.
     """
     positions = _top_positions(result, whole_number("n", n, 1))
     topics, words = np.arange(len(positions)).repeat(positions.shape[1]), positions.ravel()
     entries, figures = vocabulary(result).iloc[words], result.figures
     probability = topic_words(result).to_numpy()[topics, words]
     stability = result.stability.of_words(max(n, _RANKED_WORDS)).numpy()
+    lower, upper = frequency_limits(result, prob)[:, topics, words]
     return pd.DataFrame(
         {
             "topic": result.topics[topics],
@@ -84,6 +87,8 @@ def top_words(result: Result, n: int = 10) -> pd.DataFrame:
             "stability": stability[topics, words],
             "prevalence": prevalence(result, figures.share_dominant)[topics, words],
             "prevalence_rest": prevalence(result, figures.share_rest)[topics, words],
+            "lower": lower,
+            "upper": upper,
         }
     )
 

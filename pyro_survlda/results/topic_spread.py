@@ -26,6 +26,14 @@ def normalised(topic_logits: Tensor, layout: Layout) -> Tensor:
     return layout.log_ratios(topic_logits) + layout.background
 
 
+def frequency_limits(result: Result, prob: float) -> np.ndarray:
+    """(2, topics, words), for each word's frequency relative to the cohort's; NaN if unknown."""
+    n_sds, spread = normal_quantile(prob), TopicSpread.of(result)
+    if spread is None:
+        return np.full((2, len(result.names), len(result.words)), np.nan)
+    return spread.relative_frequencies(n_sds).numpy()
+
+
 @dataclass(frozen=True)
 class TopicSpread:
     """A normal distribution of (topics, words) logits, in float64.
@@ -74,7 +82,7 @@ class TopicSpread:
         logits = noise.mul_(self.noise.float()).add_(self.estimate.float())
         return logits.addcmul_(stretches, self.stretch.float())
 
-    def relative_frequencies(self, prob: float) -> Tensor:
+    def relative_frequencies(self, n_sds: float) -> Tensor:
         """(2, topics, words) limits, by the delta method on a word's log odds in its column."""
         columns = self.layout.columns
         fitted = columns.log_softmax(self.estimate).exp()
@@ -83,7 +91,7 @@ class TopicSpread:
         slope = (self.stretch - columns.of_column(probs * self.stretch)) / rest
         parts = (probs * self.noise).square()
         others = (columns.of_column(parts) - parts).clamp(min=0) / rest.square()
-        reach = normal_quantile(prob) * (slope.square() + self.noise.square() + others).sqrt()
+        reach = n_sds * (slope.square() + self.noise.square() + others).sqrt()
         lower, upper = ((probs.logit() + side * reach).sigmoid() for side in (-1, 1))
         limits = torch.stack([lower.minimum(fitted), upper.maximum(fitted)])
         return limits / columns.log_softmax(self.layout.background.double()).exp()

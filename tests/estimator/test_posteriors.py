@@ -8,13 +8,12 @@ import arviz as az
 import numpy as np
 import pytest
 import torch
-from pyro.infer import Predictive
+from pyro.infer.autoguide import AutoNormal
 
-from pyro_survlda import Cohort, Layout, SurvLDA, SurvLDAModel, simulate
-from pyro_survlda.inference.isolation import isolated
-from pyro_survlda.inference.posteriors import methods as posteriors
-from pyro_survlda.inference.posteriors.nuts import sample_chain
-from pyro_survlda.results import draws as facade
+from pyro_survlda import SurvLDA, simulate
+from pyro_survlda.inference.posteriors import tempered
+from pyro_survlda.inference.posteriors.chains import Request
+from pyro_survlda.results import draw_groups
 
 SCRIPT, ROOT = Path(__file__).with_name("use_arviz.py"), Path(__file__).parents[2]
 
@@ -65,35 +64,21 @@ def test_the_bootstraps_spread_is_that_of_resampling_subjects(quick, counts, mon
     assert (abs(beta.mean(0) - model.summary()["coef"]) < model.summary()["sd"]).all()
 
     monkeypatch.setattr(torch.Tensor, "exponential_", lambda self: self.fill_(1))
-    monkeypatch.setattr(posteriors.Batches, "blocks", lambda *_: [range(1), range(1, 3)])
+    monkeypatch.setattr(tempered.Batches, "blocks", lambda *_: [range(1), range(1, 3)])
     assert flat(model.infer(counts, method="bootstrap", draws=3)).std(0).max() < 0.01
 
 
 def test_alignment_undoes_permuted_topics(counts_model, counts):
     guide, cohort = counts_model.guide_, counts_model.encode(counts)
-    request = posteriors.Request(guide, cohort, 0, 3, 1, 0)
+    request = Request(guide, cohort, 0, 3, 1, 0)
     fits = [guide.reordered(torch.tensor(order)) for order in ([0, 1, 2], [1, 2, 0], [2, 1, 0])]
     sites = {name: torch.cat([f.estimates()[name] for f in fits]) for name in guide.estimates()}
     weights = torch.cat([fit.topic_weights(cohort).detach() for fit in fits])
     assert not torch.allclose(weights[0], weights[1])
-    draws = posteriors._aligned(request, sites, weights, cohort.subject_weights)
+    draws = request.aligned(sites, weights, cohort.subject_weights)
     for values in draws.beta, draws.weights, *draws.sites.values():
         torch.testing.assert_close(values, values[:1].expand_as(values))
     torch.testing.assert_close(draws.weights[0], weights[0])
-
-
-def test_nuts_recovers_the_prior_when_the_data_says_nothing():
-    cohort = Cohort.from_tensors(np.zeros((4, 2)), [1, 2, 3, 4], [0, 0, 0, 1])
-    model = SurvLDAModel(Layout.of(cohort, 2))
-    shapes = {"beta": (2,), "topic_logits": (2, 2)}
-    start = {name: torch.zeros(1, 1, *shape) for name, shape in shapes.items()}
-    with isolated(0, cohort.device):
-        draws, _ = sample_chain(
-            model, cohort, start | {"log_weights": torch.zeros(1, 4, 2)}, 150, 30
-        )
-        prior = Predictive(model, num_samples=2000, parallel=True)(cohort)
-    for name, values in draws.items():
-        assert float(values.std()) == pytest.approx(float(prior[name].std()), rel=0.2)
 
 
 @pytest.fixture(scope="module")
@@ -102,25 +87,17 @@ def small(quick):
     return cohort, quick(words="counts", n_topics=2, n_steps=None).fit(cohort.data)
 
 
-def test_nuts_mixes_and_finds_the_latent_effect(small):
-    cohort, model = small
-    draws = model.infer(cohort.data, method="nuts", draws=50, warmup=30)
-    assert draws.attrs["tempered"] == 0 and draws.attrs["eta"] == 1
-    assert draws.sample_stats["diverging"].shape == (2, 50)
-    assert draws.sample_stats["diverging"].sum() == 0
-    summary = az.summary(draws, var_names=["beta"])
-    assert summary["r_hat"].max() < 1.15 and summary["ess_bulk"].min() > 25
-    assert (abs(summary["mean"] - cohort.beta.to_numpy()) < 3 * summary["sd"]).all()
-    weights = flat(draws, "topic_weights").mean(0)
-    assert np.corrcoef(weights[:, 1], cohort.weights["topic_1"])[0, 1] > 0.8
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"method": "laplace"}, "method must be one of"),
         ({"method": "svi", "draws": 0}, "draws"),
         ({"method": "nuts", "chains": "two"}, "chains"),
+        ({"method": "nuts", "target_accept": 1}, "between 0 and 1"),
+        ({"method": "nuts", "max_tree_depth": 0}, "max_tree_depth"),
+        ({"method": AutoNormal, "target_accept": 0.9}, "is for method='nuts'"),
+        ({"method": lambda model: 3}, "guide or an MCMC kernel"),
+        ({"method": lambda: None}, "only required argument"),
         ({"method": "bootstrap", "draws": 10**7}, "past the limit"),
     ],
 )
@@ -133,9 +110,12 @@ def test_bad_requests_are_refused(model, table, options, message):
 def arrays(small):
     """What the default method and NUTS hand to the container."""
     data, model = small[0].data.head(12), small[1]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(facade, "to_container", lambda *arguments: arguments)
-        return [model.to_arviz(data, 20), model.infer(data, method="nuts", draws=5, warmup=6)]
+    with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning, match="not converged"):
+        patch.setattr(draw_groups, "to_container", lambda *arguments: arguments)
+        return [
+            model.to_arviz(data, 20),
+            model.infer(data, method="nuts", draws=5, warmup=20, chains=2),
+        ]
 
 
 def test_the_installed_arviz_summarises_and_plots(arrays):

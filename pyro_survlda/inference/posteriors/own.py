@@ -77,7 +77,9 @@ def _build(builder: Builder, request: Request, start: Sites) -> Any:
         ) from None
     is_open = "init_loc_fn" not in getattr(builder, "keywords", {})
     wanted = is_open and "init_loc_fn" in signature.parameters
-    return builder(request.untempered, **{"init_loc_fn": init_to_value(values=start)} if wanted else {})
+    return builder(
+        request.untempered, **{"init_loc_fn": init_to_value(values=start)} if wanted else {}
+    )
 
 
 def _chain(request: Request, builder: Builder, number: int) -> Draws:
@@ -89,8 +91,9 @@ def _chain(request: Request, builder: Builder, number: int) -> Draws:
             free[name] = biject_to(prior.support).inv(free[name])
         kernel, diverged = _build(builder, request, start), list[int]()
 
-        def note_divergences(kernel: Any, *_: Any) -> None:  # MCMC resets the kernel at the end
-            diverged[:] = (kernel.diagnostics() or {}).get("divergences", [])
+        def note_divergences(kernel: Any, _: Any, stage: str, step: int) -> None:
+            if stage.startswith("Sample") and step == request.n_draws - 1:  # then it is reset
+                diverged[:] = (kernel.diagnostics() or {}).get("divergences", [])
 
         sampler = MCMC(
             kernel,

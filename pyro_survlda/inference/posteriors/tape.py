@@ -62,7 +62,9 @@ class _Tape(TorchDispatchMode):
         read = {_address(value) for value in _tensors([args, list(kwargs.values())])}
         if op.overloadpacket in _READ_ONLY_A_SHAPE or read.isdisjoint(self._places):
             return op(*args, **kwargs)
-        in_place = op.overloadpacket.__name__.endswith("_") and torch.Tag.inplace_view not in op.tags
+        in_place = (
+            op.overloadpacket.__name__.endswith("_") and torch.Tag.inplace_view not in op.tags
+        )
         if in_place and _address(args[0]) not in self._places:  # a constant is being filled in
             size = args[0].untyped_storage().nbytes() // args[0].element_size()
             whole = args[0].as_strided((size,), (1,), 0)
@@ -84,7 +86,8 @@ class _Tape(TorchDispatchMode):
         return _Recorded(place, None if _view(value) == self._views[place] else _view(value))
 
     def replay(self, argument: Tensor, results: Any) -> Any:
-        made, views = [argument], dict[_Recorded, Tensor]()
+        # Views count from the start of their memory, which a row of a matrix does not own.
+        made, views = [argument.clone()], dict[_Recorded, Tensor]()
 
         def find(value: Any) -> Any:
             if isinstance(value, tuple):

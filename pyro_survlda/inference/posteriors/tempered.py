@@ -58,5 +58,6 @@ def _resample(request: Request, block: range) -> Draws:
         if guide.model.eta == 0:
             fit_survival_afterwards(replicas, torch.arange(len(block)), case_weights, batches)
         with torch.no_grad():
-            return request.aligned(replicas.estimates(), replicas.topic_weights(cohort), case_weights
+            return request.aligned(
+                replicas.estimates(), replicas.topic_weights(cohort), case_weights
             )

@@ -60,7 +60,11 @@ class Whitening:
                 blocks[topic] += (here - density(moved)[1])[n_global:].view(n_topics, -1) * signs
         border, blocks = (part / (_STEP * len(points)) for part in (border, blocks))
 
-        own = _inverse_root(blocks.permute(2, 0, 1), layout.prior_scale**-2).permute(1, 2, 0).contiguous()
+        own = (
+            _inverse_root(blocks.permute(2, 0, 1), layout.prior_scale**-2)
+            .permute(1, 2, 0)
+            .contiguous()
+        )
         given_weights = _inverse_root(border[:, :n_dense], _LEAST_CURVATURE)
         coupling = border[:, n_global:].unflatten(1, (n_topics, -1))
         coupling = given_weights.T @ torch.einsum("gts,tds->gds", coupling, own).flatten(1)
