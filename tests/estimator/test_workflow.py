@@ -38,7 +38,7 @@ def test_every_site_is_labelled(weibull, table):
     assert set(weibull.guide_.sites()) <= set(posterior)
     assert posterior["topic_logits"].dims[2:] == ("topic", "word")
     assert posterior["covariance_root"].dims[2:] == ("topic", "topic_bis")
-    assert posterior["intercept"]["stratum"].values.tolist() == sorted(set(table["x0"]))
+    assert posterior["intercept"]["stratum"].values.tolist() == [f"x0 = {v}" for v in "abcd"]
     assert posterior["adjustment"]["adjuster"].values.tolist() == ["age"]
 
 
@@ -52,7 +52,7 @@ def test_loo_works_for_a_pointwise_model_alone(weibull, model, table):
     terms = draws.log_likelihood["survival"]
     assert terms.shape == (1, 300, len(table))
     # Leaving one out costs about a nat per parameter: 2 + 1 effects and 4 x 2 for the strata.
-    assert 5 < float(terms.sum("subject").mean()) - az.loo(draws).iloc[0] + 5 < 22
+    assert az.loo(draws)["p_loo"] == pytest.approx(11, abs=4)
     assert not hasattr(model.to_arviz(table, draws=2), "log_likelihood")
 
 
