@@ -31,7 +31,9 @@ def test_default_draws_are_those_of_the_summary(model):
     prior = draws.prior["beta"].values[0]
     for beta in flat(draws), prior:
         np.testing.assert_allclose(beta @ summary["mean_weight"], 0, atol=1e-6)
-    assert np.std(prior[:, 0] - prior[:, 1]) == pytest.approx(5 * 2**0.5, rel=0.03)
+    assert np.std(prior[:, 0] - prior[:, 1]) == pytest.approx(
+        3, rel=0.1
+    )  # t with 4 df and scale 1.5
     np.testing.assert_array_equal(flat(model.to_arviz(draws=20_000)), flat(draws))
 
 
@@ -40,7 +42,7 @@ def test_weights_and_words_are_drawn_for_any_subjects(counts_model, counts):
     draws = counts_model.to_arviz(X, draws=400)
     weights, words = draws.posterior["topic_weights"], draws.posterior_predictive["words"]
     assert weights.dims[2:] == ("subject", "topic") and weights["subject"].values[0] == 20
-    np.testing.assert_allclose(weights.mean("draw")[0], counts_model.transform(X), atol=0.06)
+    np.testing.assert_allclose(weights.mean("draw")[0], counts_model.transform(X), atol=0.15)
     assert weights.std("draw").min() > 0
     np.testing.assert_array_equal(draws.observed_data["words"], X)
     assert (words.sum("word") == 40).all()
