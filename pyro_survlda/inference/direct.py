@@ -95,20 +95,25 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
     basis = KernelAmortizer().basis(CentredFeatures(sample_of(cohort), centre))
     bumps, weights = Features(whitened_bumps(basis, features).T), guide.topic_weights(cohort)
     linear, smooth = centre.new_tensor(_PRIORS).T
-    priors = [
-        linear[:, None, None] * variances,
-        (smooth[:, None] * (variances @ features.variance))[..., None].expand(-1, -1, bumps.width),
-        weights.new_full((len(_PRIORS), 1, weights.shape[-1]), _TOPIC_VARIANCE),
-    ]
+
+    def priors(variances: Tensor) -> list[Tensor]:
+        return [
+            linear[:, None, None] * variances,
+            (smooth[:, None] * (variances @ features.variance))[..., None].expand(
+                -1, -1, bumps.width
+            ),
+            weights.new_full((len(_PRIORS), 1, weights.shape[-1]), _TOPIC_VARIANCE),
+        ]
+
     risks, chosen = {}, []
     for cause, seen in enumerate(causes):
         terms: list[Matrix] = [features, bumps, _ByDesign(weights)]
-        found = fit_folds(seen, designs.folds, terms, priors)
+        found = fit_folds(seen, designs.folds, terms, priors(variances))
         if best := _best_prior(found):
             risks[cause] = found.risks[best]
             chosen.append([part[best] for part in found.coefficients[:2]])
         if guide.model.survival.single.effects_change:
-            found = fit_trends(seen, designs.folds, terms, priors, found.risks[best])
+            found = fit_trends(seen, designs, terms, priors, found.risks[best])
             if best := _best_prior(found):
                 chosen.append([part[best] for part in found.coefficients[:2]])
     if not chosen:

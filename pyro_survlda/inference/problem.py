@@ -36,6 +36,7 @@ class Designs:
     weights : (designs, subjects).
     precisions : (designs, features), of the prior on each feature's effect on risk.
     sources : (1 or designs, sources), those that make words.
+    groups : (features,) the source of each.
     """
 
     folds: Tensor
@@ -43,6 +44,7 @@ class Designs:
     weights: Tensor
     precisions: Tensor
     sources: Tensor
+    groups: Tensor
 
     @classmethod
     def deal(
@@ -57,7 +59,8 @@ class Designs:
         sources[:, wanted] = True
         sources[-1] = sources.any(0)  # the last design may see every outcome
         scored = shuffled[:_MOST_SCORED]
-        return cls(folds, scored[folds[scored].argsort(stable=True)], weights, precisions, sources)
+        scored = scored[folds[scored].argsort(stable=True)]
+        return cls(folds, scored, weights, precisions, sources, feature_groups)
 
     def to(self, device: torch.device) -> "Designs":
         return Designs(*(getattr(self, field.name).to(device) for field in fields(self)))
