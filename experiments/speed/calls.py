@@ -16,7 +16,7 @@ from experiments.speed import cohorts
 from experiments.speed.cohorts import FIT
 from experiments.speed.ours import FIXED, fixed_model
 from experiments.speed.timing import clock, command
-from pyro_survlda import SurvLDA, read_table
+from pyro_survlda import SurvLDA, compare_models, read_table
 from pyro_survlda.components import COMPONENTS
 
 Calls = Iterator[tuple[str, Callable[[], Any]]]
@@ -68,11 +68,14 @@ def _from_python(train: pd.DataFrame, test: pd.DataFrame, folder: Path, quick: b
 
 def _other_fits(model: SurvLDA, train: pd.DataFrame, quick: bool) -> Calls:
     choices = {option: list(names) for option, (_, names) in COMPONENTS.items()}
+    fits = {"default": model}
     for option, values in (choices | {"words": ["bag"], "direct": [False]}).items():
         for value in values:
             if value != getattr(model, option):
                 other = fixed_model(quick, **{option: value})
                 yield f"fit, {option}={value}", partial(other.fit, train, **FIT)
+                fits |= {value: other} if option == "survival" else {}
+    yield f"compare_models, {len(fits)} fits", partial(compare_models, fits)
 
 
 def _tables(model: SurvLDA, train: pd.DataFrame, test: pd.DataFrame) -> Calls:
@@ -82,6 +85,8 @@ def _tables(model: SurvLDA, train: pd.DataFrame, test: pd.DataFrame) -> Calls:
         yield name, partial(getattr(model, name), train)
     for name in _OF_NEW_ROWS:
         yield f"{name}, test rows", partial(getattr(model, name), test)
+    own_bands = partial(model.predict_survival_interval, test, kind="subject")
+    yield "predict_survival_interval, kind=subject", own_bands
 
 
 def _draws(model: SurvLDA, train: pd.DataFrame, quick: bool) -> Calls:

@@ -70,7 +70,9 @@ def test_calibration_groups_the_new_subjects(model, gbsg, validation):
     top = gbsg[risks > np.median(risks)]
     row = validation.check_calibration(2).iloc[-1]
     assert row["observed"] == pytest.approx(1 - observed_risk(top, 1826)[0])
-    assert row["predicted"] == pytest.approx(model.predict_survival_function(top, 1826).mean(None))
+    assert row["predicted"] == pytest.approx(
+        model.predict_survival_function(top, 1826).mean(axis=None)
+    )
     assert list(validation.plot_calibration(n_groups=2).lines[-1].get_xydata()[-1]) == [
         row["predicted"],
         row["observed"],
