@@ -45,6 +45,7 @@ class _ScoreTests:
         self.kinds = _kinds(features, groups)
 
 
+@torch.enable_grad()
 def martingale_residuals(cohort: Cohort, weights: Tensor) -> Tensor:
     """(replicas, subjects): weighted events, less those expected if all had one risk."""
     null = torch.zeros_like(weights, requires_grad=True)
