@@ -19,8 +19,8 @@ _N_PROBES = 64
 # classes, independent columns, and the findings of three real cohorts.
 # Shrinkage leaves about as much bias as variance. Without it, real tables' 90% bands cover 80%.
 _SHRINKAGE = 2.0
-# Of the risks' sd. At 0.1, simulated tables of 4000 subjects cover 82%.
-_MISFIT_SHARE = 0.18
+# Of the risks' sd: what is left at 4000 subjects. Sharp classes follow a graded risk less well.
+_MISFIT_SHARE, _CLASS_MISFIT_SHARE = 0.13, 0.19
 # The half-Cauchy prior on the sd of missed effects has this share of the risks' sd as its scale. A
 # fixed scale of 0.3 makes the bands of pure noise over half as wide again as they need be.
 _MISSED_SHARE, _LEAST_SCALE, _MOST_MISSED = 0.3, 0.01, 1.2
@@ -66,7 +66,10 @@ def measure_risk_error(
     jackknife = (len(by_fold) - 1) * by_fold.var(0, correction=0).mean()
     spread = by_fold.mean(0).std(correction=0)
     missed = _missed_variance(problem, terms, risks[0], _LEAST_SCALE + _MISSED_SHARE * spread)
-    variance = _SHRINKAGE * jackknife + missed + (_MISFIT_SHARE * spread) ** 2
+    misfit = spread * (
+        _CLASS_MISFIT_SHARE if problem.template.layout.has_classes else _MISFIT_SHARE
+    )
+    variance = _SHRINKAGE * jackknife + missed + misfit**2
     features, relevance = problem.cohort.features, problem.designs.precisions[-1].reciprocal()
     relevance = relevance / (relevance @ features.variance).clamp(min=1e-9)
     shares = problem.cohort.subject_weights[0].double()

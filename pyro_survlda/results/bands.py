@@ -46,15 +46,16 @@ def bands_of(
     grid = curve_times(result, subjects, times, n_values=5)
     if result.risk_error is None:
         warn(_REFIT)
-    n_points = _n_points(result)
+    n_points = 2 * len(result.names) + 64  # of each subject's own weights
     n_curves = max(len(result.survival.sites["beta"]), n_points * adds_own)
     bands, words = np.empty((3, len(subjects), len(grid))), subjects.cohort() if adds_own else None
     for rows, cohort, weights in result.chunks(subjects, len(grid) * n_curves):
         hazard, variance = _hazard_and_variance(result, cohort, weights, grid)
         if words is not None:
-            own = even_weights(result.guide, _part(words, rows), n_points).double()
-            logs = _log_hazard(result, result.sites, own, cohort, grid)
-            variance = variance + logs.var(0, correction=0)
+            part = _part(words, rows)
+            own = even_weights(result.guide, part, n_points).double()
+            logs = _log_hazard(result, _topic_sites(result), torch.cat([weights, own]), part, grid)
+            variance = variance + (logs[1:] - logs[0]).square().mean(0)
         factor = (z * variance.sqrt()).clamp(max=500).exp()
         bands[:, rows] = (-torch.stack([hazard, hazard * factor, hazard / factor])).exp().numpy()
     values = dict(zip(("survival", "lower", "upper"), map(np.ravel, bands), strict=True))
@@ -77,8 +78,7 @@ def predict_risk_draws(
     subjects, survival, fit = result.inputs.read(X), result.model.survival, result.survival
     require_room_for_result(len(subjects), draws, "draws")
     found, words = np.empty((draws, len(subjects))), subjects.cohort() if adds_own else None
-    n_own = draws + _n_points(result)  # so that even one draw has a mean to differ from
-    width = n_own * len(result.names) if adds_own else draws
+    width = draws * len(result.names) if adds_own else draws
     with isolated(result.seed, fit.scales.device):
         shared = torch.randn(draws, len(fit.scales), dtype=torch.float64)
         for rows, cohort, weights in result.chunks(subjects, width):
@@ -86,9 +86,9 @@ def predict_risk_draws(
             errors = shared @ fit.displacements(risks - result.risk_error.mean_risks[:, None])
             errors += torch.randn_like(errors) * result.risk_error.of(cohort)
             if words is not None:
-                own = draw_weights(result.guide, _part(words, rows), n_own).double()
-                own = survival.risk(result.sites, own, cohort)
-                errors += own[:draws] - own.mean(0)
+                own = draw_weights(result.guide, _part(words, rows), draws).double()
+                own = survival.topic_risk(_topic_sites(result), torch.cat([weights, own]))
+                errors += own[1:] - own[0]
             found[:, rows] = (risks[0] - result.mean_risk + errors).numpy()
     return pd.DataFrame(found, pd.RangeIndex(draws, name="draw"), subjects.index, copy=False)
 
@@ -110,13 +110,18 @@ def _hazard_and_variance(
     return hazards[0], variance + (slope * result.risk_error.of(cohort)[:, None]).square()
 
 
+def _topic_sites(result: Result) -> Sites:
+    """The topics' whole effect. Beside the direct term they show only a part of it.
+
+    The baseline is the predicting model's, which changes a log hazard's level and not its spread.
+    """
+    return {
+        name: value[:1] for name, value in result.topic_survival.sites.items()
+    } | result.baseline
+
+
 def _part(cohort: Cohort, rows: slice) -> Cohort:
     return cohort.take(torch.arange(*rows.indices(len(cohort))))
-
-
-def _n_points(result: Result) -> int:
-    """Enough evenly spread weights for the sd of one subject's risk."""
-    return 2 * len(result.names) + 64
 
 
 def _log_hazard(

@@ -21,6 +21,14 @@ def test_predictions_equal_the_librarys(cli, fitted, saved, patients):
     assert found["survival_at_100"].between(found["lower_at_100"], found["upper_at_100"]).all()
 
 
+def test_limits_can_be_for_the_one_subject(cli, fitted, saved, patients):
+    command = "predict", fitted.folder, saved(patients[:5]), "--at", "100", "--kind", "subject"
+    expected = fitted.model.predict_survival_interval(patients[:5], [100], kind="subject")
+    found = cli(*command, "--intervals").table
+    np.testing.assert_allclose(found["lower_at_100"], expected["lower"], rtol=1e-4)
+    assert "--kind says which limits --intervals gives" in cli(*command).err
+
+
 def test_predicting_imports_nothing_that_only_a_fit_needs(fitted, saved, patients):
     command = ["predict", fitted.folder, saved(patients), "--at", "100", "--intervals"]
     script = "import sys, pyro_survlda.cli as cli; assert not cli.main(); print(*sys.modules)"
