@@ -2,7 +2,8 @@
 
 There are two errors. Few subjects have a given word, which is sampling noise. And no subject is
 made of one topic alone: the fit stops short of the pure topics, by a share that more subjects
-hardly reduce. So a topic's contrast with the cohort is stretched by an uncertain factor.
+hardly reduce. So a topic's contrast with the cohort is stretched by an uncertain factor, and turned
+a little towards or away from the others.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ from pyro_survlda.tensors import Layout
 # The mean and the sd of the stretch. On `simulate`'s cohorts of 300 to 4000, the true contrasts
 # exceed the fitted by 0.1 to 0.3 for a bag. For topics that start from latent classes they exceed
 # them by about 0.7 where subjects are blends, and should not at all where they are of one class.
-_STRETCH, _CLASS_STRETCH = 0.15, 0.37
+_STRETCH, _CLASS_STRETCH = 0.18, 0.5
+_TURN = 0.4  # of the stretch; without it, 90% intervals of a table of 60 columns cover under 70%
 
 
 def normalised(topic_logits: Tensor, layout: Layout) -> Tensor:
@@ -75,12 +77,19 @@ class TopicSpread:
             root / root.norm(dim=1, keepdim=True),
         )
 
+    @property
+    def _reaches(self) -> Tensor:
+        """(topics, topics): the sd of each topic's move along each one's `stretch`."""
+        turn = _TURN * (2 / max(2, len(self.mixing) - 1)) ** 0.5  # shared among the others
+        return torch.full_like(self.mixing, turn).fill_diagonal_(1)
+
     def sample(self, n_draws: int) -> Tensor:
         """(draws, topics, words) in float32, from torch's random state."""
         noise = self.mixing.float() @ torch.randn(n_draws, *self.noise.shape)
-        stretches = 1 + torch.randn(n_draws, len(self.noise), 1)
+        stretches = torch.randn(n_draws, *self.mixing.shape) * self._reaches.float()
+        stretches.diagonal(dim1=1, dim2=2).add_(1)
         logits = noise.mul_(self.noise.float()).add_(self.estimate.float())
-        return logits.addcmul_(stretches, self.stretch.float())
+        return logits.add_(stretches @ self.stretch.float())
 
     def relative_frequencies(self, n_sds: float) -> Tensor:
         """(2, topics, words) limits, by the delta method on a word's log odds in its column."""
@@ -88,10 +97,11 @@ class TopicSpread:
         fitted = columns.log_softmax(self.estimate).exp()
         probs = columns.log_softmax(self.estimate + self.stretch).exp()
         rest = (1 - probs).clamp(min=1e-12)
-        slope = (self.stretch - columns.of_column(probs * self.stretch)) / rest
         parts = (probs * self.noise).square()
-        others = (columns.of_column(parts) - parts).clamp(min=0) / rest.square()
-        reach = n_sds * (slope.square() + self.noise.square() + others).sqrt()
+        variance = (columns.of_column(parts) - parts).clamp(min=0)  # from the column's other words
+        for stretch, reaches in zip(self.stretch, self._reaches.T, strict=True):
+            variance += (reaches[:, None] * (stretch - columns.of_column(probs * stretch))).square()
+        reach = n_sds * (variance / rest.square() + self.noise.square()).sqrt()
         lower, upper = ((probs.logit() + side * reach).sigmoid() for side in (-1, 1))
         limits = torch.stack([lower.minimum(fitted), upper.maximum(fitted)])
         return limits / columns.log_softmax(self.layout.background.double()).exp()
