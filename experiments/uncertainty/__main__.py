@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from experiments import study
+from experiments.uncertainty import calibration, topics
 from experiments.uncertainty.bands import foreign_bands
 from experiments.uncertainty.cohorts import default_intervals, method_intervals
 
@@ -161,7 +162,8 @@ TABLES = {
         "Documents of 40 words from 300 subjects, with the true number of topics. NUTS is judged "
         "against the true β of the latent weights, and the others against the coefficient of the "
         "fitted topics in a fresh sample. Seconds are processor time: the whole fit for the "
-        "default, and the call to `infer` for the others. NUTS has few cohorts, being slow.",
+        "default, and the call to `infer` for the others. NUTS has few cohorts and "
+        "one short chain, being slow.",
         method_intervals,
         [
             {"method": method, "outcome": outcome, "n_subjects": 300, "seed": seed}
@@ -171,6 +173,8 @@ TABLES = {
         ],
         methods,
     ),
+    "words": topics.TABLE,
+    "calibration": calibration.TABLE,
 }
 
 if __name__ == "__main__":

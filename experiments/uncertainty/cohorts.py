@@ -115,7 +115,8 @@ def method_intervals(method: str, outcome: str, n_subjects: int, seed: int) -> l
     model, seconds = _timed(lambda: estimator.fit(truth.data))
     posterior = model.to_arviz()
     if method != "default":
-        posterior, seconds = _timed(lambda: model.infer(truth.data, method=method))
+        short = {"chains": 1, "draws": 400} if method == "nuts" else {}
+        posterior, seconds = _timed(lambda: model.infer(truth.data, method=method, **short))
     draws = posterior.posterior["beta"].to_numpy().reshape(-1, model.n_topics_)
     if method == "nuts":  # it estimates the effect of the latent weights
         target = np.empty(model.n_topics_)

@@ -18,9 +18,9 @@ from pyro_survlda.tensors import Layout
 
 # The mean and the sd of the stretch. On `simulate`'s cohorts of 300 to 4000, the true contrasts
 # exceed the fitted by 0.1 to 0.3 for a bag. For topics that start from latent classes they exceed
-# them by about 0.7 where subjects are blends, and should not at all where they are of one class.
+# them by 0.6 to 1.1 where subjects are blends, and should not at all where they are of one class.
 _STRETCH, _CLASS_STRETCH = 0.18, 0.5
-_TURN = 0.4  # of the stretch; without it, 90% intervals of a table of 60 columns cover under 70%
+_TURN = 0.4  # of the stretch; without it, 90% intervals of four topics' words covered 78%
 
 
 def normalised(topic_logits: Tensor, layout: Layout) -> Tensor:
@@ -103,5 +103,8 @@ class TopicSpread:
             variance += (reaches[:, None] * (stretch - columns.of_column(probs * stretch))).square()
         reach = n_sds * (variance / rest.square() + self.noise.square()).sqrt()
         lower, upper = ((probs.logit() + side * reach).sigmoid() for side in (-1, 1))
+        # No data tells certainty from a chance of under one exception among a topic's subjects.
+        n_answers = columns.of_column(self.layout.word_totals) / len(probs)
+        upper = upper.masked_fill((1 - upper) * n_answers < 1, 1)
         limits = torch.stack([lower.minimum(fitted), upper.maximum(fitted)])
         return limits / columns.log_softmax(self.layout.background.double()).exp()

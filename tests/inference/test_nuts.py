@@ -10,7 +10,9 @@ import pytest
 import torch
 from pyro.infer.mcmc.util import initialize_model
 
+from experiments.speed.nuts import numpyro_model
 from pyro_survlda import Cohort, Layout, SurvLDA, SurvLDAModel, SurvLDAWarning, simulate
+from pyro_survlda.datasets import load_demo
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.posteriors.density import LogDensity
 from pyro_survlda.inference.posteriors.tape import taped
@@ -151,3 +153,14 @@ def test_chains_that_disagree_only_on_the_topics_have_not_converged():
     logits[0] += 2
     with pytest.warns(SurvLDAWarning, match="not converged"):
         assert not check_chains(beta, logits, {})["converged"]
+
+
+def test_the_benchmarks_numpyro_model_is_the_same_model():
+    log_density = pytest.importorskip("numpyro.infer.util").log_density
+    data = load_demo()[:150]
+    model = SurvLDA(3, eta=1, penalty=1, n_steps=2).fit(data)
+    density = LogDensity(model.model_, cohort := model.encode(data))
+    point = torch.randn(sum(density.sizes) + 3 * len(data))
+    sites = {name: v.squeeze().numpy() for name, v in density.sites(point[None]).items()}
+    theirs = log_density(numpyro_model(model, cohort), (), {}, sites)[0]
+    assert float(theirs) == pytest.approx(float(density(point)[0]), rel=1e-5)
