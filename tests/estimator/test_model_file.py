@@ -25,7 +25,8 @@ def public_results(model, X):
     yield from (model.transform(X), model.predict_words(X), model.predict_median(X))
     yield from (model.predict_survival_interval(X), model.evaluate(X), model.explain(X))
     yield from (model.predict(X), *model.details_.values())
-    yield model.to_arviz(X, draws=2).posterior.to_dataframe()
+    for site in model.to_arviz(X, draws=2).posterior.data_vars.values():
+        yield site.to_dataframe()
     yield [model.n_topics_, model.eta_, model.penalty_, model.cv_concordance_]
     yield [model.n_subjects_, model.n_events_, *model.feature_names_in_]
 

@@ -76,6 +76,6 @@ def _best_normal(
 
 def _even_normal(n_points: int, size: int) -> Tensor:
     """(points, size), with a mean of exactly 0 and a covariance of exactly 1."""
-    half = torch.special.ndtri(SobolEngine(size, scramble=True, seed=0).draw(n_points // 2))
-    half = torch.linalg.qr(half)[0] * len(half) ** 0.5
+    even = SobolEngine(size, scramble=True, seed=0).draw(n_points // 2, dtype=torch.float32)
+    half = torch.linalg.qr(torch.special.ndtri(even))[0] * len(even) ** 0.5
     return torch.cat([half, -half])
