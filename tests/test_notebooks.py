@@ -39,7 +39,9 @@ LESSONS = {
         assert validation.loc["concordance_difference", "lower"] > 0
         assert abs(gompertz.details_["growth"].item() - TRUE_GROWTH) < 0.1
         error = curves.sub(curves["truth"], axis=0).abs()
-        assert error["Gompertz"].max() < 0.08 and error["Gompertz"].iloc[-1] < error["Cox"].iloc[-1]
+        assert error["Gompertz"].max() < 0.08 and np.isnan(curves["Cox"].iloc[-1])
+        assert list(ranking.index[[0, -1]]) == ["Gompertz", "no notes"], ranking
+        assert ranking["difference"].iloc[-1] < 3 * ranking["difference"].iloc[-2], ranking
     """,
     "5_external_validation": """
         assert len(agreement) == 3 and np.allclose(*agreement.T.to_numpy(), rtol=1e-3), agreement

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pyro_survlda.errors import InputError
+from pyro_survlda.errors import InputError, Option
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.scores.outcomes import survival_scores
 from pyro_survlda.inference.scores.words import word_scores
-from pyro_survlda.results.result import Result
+from pyro_survlda.results.result import Result, TrainingRecord
 
 # Each subject's words are read about a thousand times, so a large cohort's are sampled.
 _MOST_WORD_CELLS, _FEWEST_READ, _MOST_READ = 300_000, 100, 2000
@@ -25,6 +25,14 @@ def log_scores(results: Results) -> pd.DataFrame:
     orders = _common_orders(results)
     alike = _sharing_words(results, orders)
     back = next(iter(orders.values())).argsort()
+    has_baseline = np.all([_in_seen_strata(results[k].training)[v] for k, v in orders.items()], 0)
+    if not has_baseline.any():
+        raise InputError(
+            "Each of the ",
+            Option("strata"),
+            " lies in one fold, as matched sets do, so no baseline is learned for a held-out "
+            "subject. Compare the models' cv_concordance_ instead.",
+        )
     for name, result in results.items():
         record, order = result.training, orders[name]
         with isolated(result.seed, record.cohort.device):
@@ -32,7 +40,7 @@ def log_scores(results: Results) -> pd.DataFrame:
             found = survival_scores(
                 result.guide, weights, record.predicting, folds, record.restraint
             )
-            scores["survival", name] = found.numpy()[order][back]
+            scores["survival", name] = np.where(has_baseline, found.numpy()[order], np.nan)[back]
             words = _word_scores(result, order) if name in alike else np.full(len(order), np.nan)
             scores["words", name] = words[back]
     table = pd.DataFrame(
@@ -94,6 +102,13 @@ def _common_orders(results: Results) -> dict[Hashable, np.ndarray]:
                 f"{reason}. Fit every model to the same rows, with the same outcome columns."
             )
     return orders
+
+
+def _in_seen_strata(record: TrainingRecord) -> np.ndarray:
+    """Whether each subject's stratum also has subjects in another fold."""
+    return (
+        pd.Series(record.folds).groupby(record.outcomes.strata).transform("nunique").to_numpy() > 1
+    )
 
 
 def _sharing_words(results: Results, orders: dict[Hashable, np.ndarray]) -> list[Hashable]:

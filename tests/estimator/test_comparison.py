@@ -107,6 +107,15 @@ def test_other_subjects_are_refused(models, other, message):
         compare_models({"one": models["cox"], "other": fit(other, n_steps=2)})
 
 
+def test_strata_within_one_fold_are_left_out_for_every_model_and_matched_sets_are_refused(models):
+    small = DATA.index < 10
+    stratified = fit(DATA.assign(site=small), strata="site", n_steps=2)
+    scores = log_scores({"stratified": stratified, "plain": models["few words"]})["survival"]
+    assert (scores.isna().to_numpy() == small[:, None]).all()
+    with pytest.raises(InputError, match="matched sets"):
+        compare_models({"sets": fit(DATA.assign(pair=DATA.index // 4), strata="pair", n_steps=2)})
+
+
 def test_loaded_models_and_other_arguments_are_refused(models, tmp_path):
     models["cox"].save(tmp_path / "model")
     with pytest.raises(InputError, match="training subjects"):
