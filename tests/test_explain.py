@@ -125,7 +125,7 @@ def test_covariates_get_rows(table, tmp_path):
 @pytest.mark.parametrize("guide", ["kernel", "linear", "deep", network])
 def test_counts_show_the_strongest_own_words(guide):
     data = simulate(300, 3, n_features=80).data
-    counts = data.iloc[:, 2:].to_numpy()
+    counts = data.iloc[:, 2:].to_numpy(copy=True)
     counts[5] = 0
     X = sparse.csr_matrix(counts)
     model = SurvLDA(**QUICK, guide=guide).fit(X, data[["time", "event"]])

@@ -113,7 +113,7 @@ def _missed_variance(problem: Problem, terms: Tensor, risks: Tensor, scale: Tens
     noise = within_strata(torch.randn_like(effects) * case_weights[rows].sqrt())
     seen, null, added = map(scores, (within_strata(residuals / root), noise, effects))
 
-    sds = torch.linspace(0, _MOST_MISSED, 241).to(root)[:, None]
+    sds = torch.linspace(0, _MOST_MISSED, 241, dtype=root.dtype, device=root.device)[:, None]
     cross = 2 * (null * added).sum(1) + sds * added.square().sum(1)
     simulated = (null.square().sum(1) + sds * cross).clamp(min=0)  # (sds, probes)
     # The cube root of a sum of squares is nearly normal.
