@@ -109,7 +109,8 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
     for cause, seen in enumerate(causes):
         terms: list[Matrix] = [features, bumps, _ByDesign(weights)]
         found = fit_folds(seen, designs.folds, terms, priors(variances))
-        if best := _best_prior(found):
+        # Latent classes are found from the words, so they get no benefit of the doubt.
+        if best := _best_prior(found, favours_none=not guide.model.layout.has_classes):
             risks[cause] = found.risks[best]
             chosen.append([part[best] for part in found.coefficients[:2]])
         if guide.model.survival.single.effects_change:
@@ -140,9 +141,9 @@ def _gathered(
     return DirectFit(DirectTerm(final | basis, centre), scores, risks, by_design)
 
 
-def _best_prior(found: FoldFits) -> int:
+def _best_prior(found: FoldFits, favours_none: bool = True) -> int:
     merit = found.fits.sum(1)
-    merit[:2] += merit.new_tensor([2, 1]) * _CLEARLY_BETTER
+    merit[:2] += merit.new_tensor([1 + favours_none, 1]) * _CLEARLY_BETTER
     return int(merit.argmax())
 
 

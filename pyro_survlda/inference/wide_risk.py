@@ -21,7 +21,7 @@ _PRIORS = ((3, 3), (3, 0), (1, 0))
 _SHRINKAGES = (0.2, 0.35, 0.6, 1.0)
 _HEAD_START = 2.0  # held-out nats: for the even share among measurements, against it among flags
 # Fitted freely beside the score, topics cost 0.02 of concordance in cohorts of 70 to 330.
-_TOPIC_SD, _SLOPE_SD = 0.2, 0.35
+_TOPIC_SD, _SLOPE_SD = 0.1, 0.35
 
 
 def fit_wide(
