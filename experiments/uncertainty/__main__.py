@@ -12,8 +12,8 @@ from experiments.uncertainty.cohorts import default_intervals, method_intervals
 
 # By outcome and number of subjects, for tables and again for counts.
 N_COHORTS = {
-    ("noise", 500): 24,
-    ("noise", 4000): 12,
+    ("noise", 500): 48,
+    ("noise", 4000): 24,
     ("real", 500): 48,
     ("real", 4000): 24,
     ("strong", 500): 24,
