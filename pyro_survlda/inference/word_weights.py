@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pyro_survlda.guides.centring import CentredFeatures
+from pyro_survlda.guides.centring import CentredFeatures, fit_centre
 from pyro_survlda.inference.programmes import programme_members
 from pyro_survlda.inference.relevance import are_ramps, martingale_residuals
 from pyro_survlda.tensors import Cohort, Layout, WordColumns
@@ -44,7 +44,7 @@ def informative_columns(
     typical = relevance.square().sum(1, keepdim=True) / relevance.sum(1, keepdim=True)
     floor = _nth_largest(relevance, _FEWEST_COLUMNS).minimum(_LEAST_RELEVANCE * typical)
 
-    sample = CentredFeatures(_sample(cohort), features.mean[None])
+    sample = CentredFeatures(_sample(cohort), fit_centre(cohort))
     even = spread.new_full((len(sample.cohort),), 1 / len(sample.cohort))
     axes, along = sample.principal_axes(torch.arange(features.width) < n_dense, even, _N_AXES)
     merit = relevance * columns.total((along @ axes.square())[:n_dense]) / sizes

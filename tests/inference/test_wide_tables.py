@@ -66,3 +66,12 @@ def test_a_saved_model_predicts_and_explains_alike(fitted, tmp_path):
     loaded = SurvLDA.load(tmp_path / "genes.survlda")
     np.testing.assert_array_equal(loaded.predict(new), model.predict(new))
     pd.testing.assert_frame_equal(loaded.explain(new[:2]), model.explain(new[:2]))
+
+
+def test_competing_causes_and_wording_by_site():
+    train, new, _ = cohort(strong_gene=True)
+    rows = np.arange(N_TRAINING)
+    train = train.assign(event=train["event"] * np.where(rows % 4, 1, 2), site=rows % 3 == 0)
+    model = SurvLDA(2, eta=5, content_by="site").fit(train, event_value=1, competing_value=2)
+    risk = model.predict(new.assign(site=False))
+    assert harrell_concordance(new["time"], new["event"], risk) > 0.68
