@@ -17,7 +17,7 @@ from experiments.paper.topic_measures import agreement
 from experiments.paper.trial import PAPER_SPLIT, run_trial
 
 STABILITY_SEEDS = (1, 2)  # beside seed 0, on the first split
-_SIMPLE_SPLITS = 3
+_SIMPLE_SPLITS = 2
 DESIGN = (
     f"In a whole run, the baselines and SurvLDA get {N_SPLITS} splits of each real cohort. Its "
     "variants get the same, but only the first split of text: the published rule is "
