@@ -15,6 +15,8 @@ from experiments.paper.plan import collect, plan, recorded_baselines
 from experiments.paper.report import write_report
 from experiments.paper.task import Topics
 from experiments.paper.trial import run_trial
+from pyro_survlda.survival import SURVIVAL_MODELS
+from pyro_survlda.topics import TOPIC_MODELS
 
 
 def planted(size=300):
@@ -49,7 +51,7 @@ def test_only_our_trials_depend_on_the_package_source(monkeypatch):
     kept = {a.method for a, b in zip(before, after, strict=True) if a.job.version == b.job.version}
     assert kept == set(BASELINES)
     assert len({trial.job.name for trial in before}) == len(before)
-    assert len(PAIRINGS) + 1 == 30
+    assert len(PAIRINGS) + 1 == len(TOPIC_MODELS) * len(SURVIVAL_MODELS)
 
 
 def test_a_recorded_baseline_stands_until_it_is_run_again(tmp_path):
