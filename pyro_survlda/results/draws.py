@@ -108,7 +108,7 @@ def _observed(result: Result, subjects: Subjects, words: Given) -> Observed:
     """Outcomes follow the fitted weights, to which β belongs, and not the drawn ones."""
     cohort, record = words.cohort, result.record
     weights = result.guide.topic_weights(cohort)
-    scores = result.direct and result.direct.scores(cohort)[0]
+    scores = None if result.direct is None else result.direct.scores(cohort)[0]
     if record is not None and _are_the_same(cohort, record.cohort):  # so no outcome is seen twice
         weights, scores = torch.tensor(record.weights)[None], record.direct
 
