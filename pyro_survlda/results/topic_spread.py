@@ -19,7 +19,7 @@ from pyro_survlda.tensors import Layout
 # The mean and the sd of the stretch. On `simulate`'s cohorts of 300 to 4000, the true contrasts
 # exceed the fitted by 0.1 to 0.3 for a bag. For topics that start from latent classes they exceed
 # them by 0.6 to 1.1 where subjects are blends, and should not at all where they are of one class.
-_STRETCH, _CLASS_STRETCH = 0.18, 0.5
+_STRETCH, _CLASS_STRETCH = 0.18, 0.62
 _TURN = 0.4  # of the stretch; without it, 90% intervals of four topics' words covered 78%
 
 
