@@ -131,7 +131,9 @@ def _replicated(result: Result, observed: Observed, prior: Sites) -> dict[str, l
 
 def _prior_outcomes(result: Result, given: Given) -> Sites:
     """Cox has no prior on its baseline, so it takes the observed outcomes', or else the fit's."""
-    if given.cohort.follow_up or not result.baseline:
+    if not result.baseline:
+        return replicated.outcomes(result.model, given, {})
+    if given.cohort.follow_up:
         return replicated.outcomes(result.model, given)
     beta = given.sites["beta"]  # shifted, to give the average subject the risk that the fit does
     beta = beta - beta @ given.weights.mean(1)[..., None] + result.mean_risk

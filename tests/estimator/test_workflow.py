@@ -80,6 +80,13 @@ def test_subjects_without_outcomes_are_followed_to_the_end(model, table):
         assert model.to_arviz(table[:9].assign(time=np.nan), 2).posterior.sizes["subject"] == 9
 
 
+def test_competing_causes_are_replicated_for_subjects_without_outcomes(quick, table):
+    data = table.assign(event=table["event"] * (1 + np.arange(len(table)) % 2))
+    model = quick(survival="weibull").fit(data, event_value=1, competing_value=2)
+    again = model.to_arviz(data.drop(columns=["time", "event"]), draws=5).posterior_predictive
+    assert float((again["cause"] == 2).mean()) == pytest.approx(float(again["event"].mean()), 0.3)
+
+
 @pytest.mark.parametrize("words", ["counts", "table"])
 def test_top_words_intervals_cover_and_agree_with_the_draws(words, tmp_path):
     truth = simulate(500, 3, words=words, n_features=20, random_state=5)
