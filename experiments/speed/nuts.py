@@ -122,4 +122,5 @@ def _figures(seconds: float, beta: np.ndarray) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(markdown(compare()))
+    table = compare()
+    print(markdown(table.assign(r_hat=table["r_hat"].map("{:.3f}".format))))

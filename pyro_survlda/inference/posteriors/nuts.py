@@ -17,7 +17,7 @@ from pyro_survlda.inference.posteriors.whitening import Whitening
 from pyro_survlda.inference.workers.pool import Workers
 
 WARMUP, MAX_TREE_DEPTH = 150, 10
-TARGET_ACCEPT = 0.65  # on the demo, 0.8 takes half as long again for as many effective draws
+TARGET_ACCEPT = 0.65  # on the demo, 0.8 needs 45 steps a draw for these 31, and 0.5 gains nothing
 _APPROACH_DEPTH = 5  # only for the first half of the warm-up, which has just to find the posterior
 _N_MEASURED = 12  # points over which the curvature is averaged
 _N_CHECKED = 5
