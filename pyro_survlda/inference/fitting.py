@@ -33,12 +33,12 @@ class Fit:
 def fit(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Fit:
     with isolated(problem.seed, problem.cohort.device):
         topic_axes(problem.template)  # refuses, before training, sites that cannot be reordered
-    trials, n_grades = search(problem, grid, rule, workers)
+    trials, n_spare = search(problem, grid, rule, workers)
     chosen = choose(trials, rule)
     with isolated(problem.seed, problem.cohort.device):
         final = cross_fit(problem, chosen.guide, grid.direct and chosen.setting.eta > 0)
         final, order = _in_rising_risk(final, problem)
-    stability = measure_stability(problem, final.guide, n_grades, workers)
+    stability = measure_stability(problem, final.guide, n_spare, workers)
     if final.direct is not None and 0 in final.direct.risks:
         # The direct term makes up for what a setting's topics miss, so the choice adds no luck.
         risks = final.risks[0, problem.designs.scored_rows]

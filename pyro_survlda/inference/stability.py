@@ -47,25 +47,24 @@ class Stability:
 
 
 def measure_stability(
-    problem: Problem, guide: SurvLDAGuide, n_grades: int, workers: Workers
+    problem: Problem, guide: SurvLDAGuide, n_spare: int, workers: Workers
 ) -> Stability:
-    """Refits of latent classes get room for the `n_grades` that the search left out."""
     layout = guide.model.layout
     n_refits = _N_REFITS // 2 if layout.n_words > _LARGE_VOCABULARY else _N_REFITS
     blocks = problem.batches.blocks(n_refits, layout.n_topics)
-    parts = workers.map(_compare, [(guide, n_grades, block) for block in blocks])
+    parts = workers.map(_compare, [(guide, n_spare, block) for block in blocks])
     return Stability(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def _compare(
-    problem: Problem, guide: SurvLDAGuide, n_grades: int, block: range
+    problem: Problem, guide: SurvLDAGuide, n_spare: int, block: range
 ) -> tuple[Tensor, ...]:
     """The fields of `Stability`, for a block of refits."""
     layout = guide.model.layout
     with isolated(problem.seed + 1 + block.start, problem.cohort.device):
         cohort = problem.cohort.reweighted(problem.cohort.resampled_weights(len(block)))
         sample = sample_of(cohort)
-        logits, scores = _refit(problem, guide, n_grades, cohort, sample)
+        logits, scores = _refit(problem, guide, n_spare, cohort, sample)
         reference = word_profiles(guide.estimates()["topic_logits"][0, 0], layout)
         order, similarity = match(reference, word_profiles(logits, layout))
         ours, theirs = (
@@ -81,7 +80,7 @@ def _compare(
 
 
 def _refit(
-    problem: Problem, guide: SurvLDAGuide, n_grades: int, cohort: Cohort, sample: Cohort
+    problem: Problem, guide: SurvLDAGuide, n_spare: int, cohort: Cohort, sample: Cohort
 ) -> tuple[Tensor, Tensor]:
     """Under each row of the cohort's weights: the topics' logits, and the sample's log weights."""
     weights, layout, eta = cohort.subject_weights, guide.model.layout, float(guide.model.eta)
@@ -90,7 +89,7 @@ def _refit(
     if layout.has_classes and eta <= max(SMALL_ETAS) and layout.seeds is None:
         # Such training only polishes the classes, so they can stand for its topics.
         em = class_model(model, sample, sample.subject_weights)
-        classes = em.fit(layout.n_topics + n_grades)
+        classes = em.fit(layout.n_topics + n_spare)
         return classes.log_probs, em.scores(classes).mT
     has_words = guide.input.has_words
     refits = start_guide(model, cohort, problem.amortizer, has_words=has_words, independent=True)

@@ -42,10 +42,10 @@ class Grid:
 
 
 class Search(NamedTuple):
-    """`n_grades` latent classes got no topic, being blends of others."""
+    """A refit needs room for `n_spare` latent classes beside those that got a topic."""
 
     trials: list[Trial]
-    n_grades: int
+    n_spare: int
 
 
 def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Search:
@@ -58,9 +58,9 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Search
     n_events = int((cohort.outcomes.cause > 0).sum())
     fewest = max(2, 0 if layout.seeds is None else len(layout.seeds) + 1)
     most = max(fewest, min(grid.most_topics, n_events // _EVENTS_PER_TOPIC, layout.n_words))
-    sizes, classes, n_grades = grid.n_topics, None, 0
+    sizes, classes, n_spare = grid.n_topics, None, 0
     if sizes is None and rule is balanced and layout.may_have_classes:
-        classes, n_grades = _supported_classes(problem, most) if layout.has_classes else (None, 0)
+        classes, n_spare = _supported_classes(problem, most) if layout.has_classes else (None, 0)
         sizes = [max(fewest, len(classes or ()))]
         # Where each design has its own columns, each needs its own classes.
         if len(classes or ()) < fewest or len(problem.has_words) > 1:
@@ -77,7 +77,7 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Search
     trials = run(sizes or [min(most, max(fewest, _FIRST_TOPICS))])
     while sizes is None and (size := _next_size(trials, rule, fewest, most)):
         trials += run([size])
-    return Search(trials, n_grades)
+    return Search(trials, n_spare)
 
 
 def _etas(problem: Problem, grid: Grid) -> list[float]:
@@ -93,7 +93,8 @@ def _etas(problem: Problem, grid: Grid) -> list[float]:
 def _supported_classes(problem: Problem, most: int) -> tuple[Classes, int]:
     """The latent classes that a table's words support, at most one for every two columns.
 
-    Also the number of grades between them, which are left out.
+    Also the spare classes that a refit needs: for the grades that were left out, or for what
+    resampling makes up. Refits of six planted classes would choose 11 to 16, crowding out rare ones.
     """
     model = problem.template.replicas(torch.tensor([-1]), 0.0)
     most = max(2, min(most, _MOST_CLASSES, 1 + model.layout.columns.size // 2))
@@ -103,7 +104,7 @@ def _supported_classes(problem: Problem, most: int) -> tuple[Classes, int]:
         em = class_model(model, sample, restarts)
         found = em.choose(most)
     kept = without_grades(found, model.layout, em.word_weights)
-    return kept, len(found) - len(kept)
+    return kept, max(len(found) - len(kept), len(kept) // 3)
 
 
 def _next_size(trials: list[Trial], rule: Rule, fewest: int, most: int) -> int | None:
