@@ -11,7 +11,7 @@ from pyro_survlda.guides.rough_topics import class_model, sample_of
 from pyro_survlda.inference.alignment import match, word_profiles
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.search.grid import SMALL_ETAS
+from pyro_survlda.inference.training.schedule import only_polishes
 from pyro_survlda.inference.workers.pool import Workers
 from pyro_survlda.tensors import Cohort
 
@@ -86,8 +86,7 @@ def _refit(
     weights, layout, eta = cohort.subject_weights, guide.model.layout, float(guide.model.eta)
     model = problem.model(layout.n_topics, eta)
     model = model.replicas(torch.tensor([-1]), weights.new_full((len(weights),), eta))
-    if layout.has_classes and eta <= max(SMALL_ETAS) and layout.seeds is None:
-        # Such training only polishes the classes, so they can stand for its topics.
+    if only_polishes(model):  # the classes can then stand for the topics
         em = class_model(model, sample, sample.subject_weights)
         classes = em.fit(layout.n_topics + n_spare)
         return classes.log_probs, em.scores(classes).mT

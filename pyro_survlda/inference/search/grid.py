@@ -15,14 +15,13 @@ from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.search.selection import Rule, balanced, choose
 from pyro_survlda.inference.search.trials import Setting, Trial, run_trials
+from pyro_survlda.inference.training.schedule import SMALL_ETAS
 from pyro_survlda.inference.workers.pool import Workers
 
 _FIRST_TOPICS = 4
 _EVENTS_PER_TOPIC = 20  # a topic's log hazard is then known to about 0.2
 _MOST_CLASSES = 16  # more add under 0.01 of NMI on labelled cohorts, and seldom come back
 _N_RESTARTS = 3
-# At 80, planted classes start to take in an unrelated risk factor.
-SMALL_ETAS = [1.0, 15.0]
 
 
 @dataclass(frozen=True)

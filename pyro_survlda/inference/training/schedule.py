@@ -5,12 +5,28 @@ import math
 import torch
 from torch import Tensor
 
-from pyro_survlda.guides import SurvLDAGuide
+from pyro_survlda.guides import LinearAmortizer, SurvLDAGuide
 from pyro_survlda.inference.training.batches import Batches
+from pyro_survlda.model import SurvLDAModel
 
 _FEWEST_STEPS, _MOST_STEPS = 21, 1000
 _SHORTEST_COOLING = 30
 _TOLERANCE = 0.04
+# At an η of 80, planted classes start to take in an unrelated risk factor.
+SMALL_ETAS = [1.0, 15.0]
+_POLISHING_STEPS = 14  # 55 give the same concordance, and 0.03 less NMI with known classes
+
+
+def only_polishes(model: SurvLDAModel) -> bool:
+    """Whether training leaves the topics close to the latent classes that they start from."""
+    is_gentle = float(torch.as_tensor(model.eta).max()) <= max(SMALL_ETAS)
+    return model.layout.has_classes and model.layout.seeds is None and is_gentle
+
+
+def _starts_whole(guide: SurvLDAGuide) -> bool:
+    """Whether the start leaves nothing but β to learn from scratch."""
+    is_linear = type(guide.input.amortizer) is LinearAmortizer
+    return is_linear and guide.sites().keys() == {"topic_logits", "beta"}
 
 
 class Schedule:
@@ -20,6 +36,8 @@ class Schedule:
     """
 
     def __init__(self, guide: SurvLDAGuide, batches: Batches, n_steps: int | None) -> None:
+        if n_steps is None and only_polishes(guide.model) and _starts_whole(guide):
+            n_steps = _POLISHING_STEPS
         self._guide, self._cooling = guide, None if n_steps is None else (n_steps // 2, n_steps)
         # Whole passes over the batches, where those are short, so that like is compared with like.
         self._window = math.ceil(7 / len(batches)) * min(len(batches), 12)
