@@ -101,9 +101,9 @@ def test_stock_svi_sees_the_same_loss_and_trains_the_guide(fitted, cohort, kind,
     elbo = kind(num_particles=4, vectorize_particles=vectorised)
     plain = Trace_ELBO(num_particles=10).loss(model, guide, cohort)
     assert elbo.loss(model, guide, cohort) == pytest.approx(plain, rel=0.005)
-    before = copy.deepcopy(guide.state_dict())
+    before = copy.deepcopy(guide.values())
     assert np.isfinite(train(model, guide, cohort, elbo, n_steps=3)).all()
-    assert not any(torch.equal(value, before[name]) for name, value in guide.state_dict().items())
+    assert not any(torch.equal(value, before[name]) for name, value in guide.values().items())
     np.testing.assert_array_equal(fitted.predict(DATA), risks)
 
 

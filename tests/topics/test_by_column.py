@@ -23,14 +23,14 @@ def words_of(patients, **options):
     return fitted, cohort, sites, weights
 
 
-@pytest.mark.parametrize("topics", ["product", "mixture"])
+@pytest.mark.parametrize("topics", ["lda", "mixture"])
 def test_the_likelihood_is_a_categorical_for_each_answered_column(patients, topics):
     fitted, cohort, sites, weights = words_of(patients, topics=topics)
     counts, columns = cohort.dense_counts(), fitted.vocabulary_["column"].to_numpy()
     logits, mixes, expected = sites["topic_logits"][0, 0].detach().numpy(), weights[0].numpy(), 0
     for column in set(columns):
         own = log_softmax(logits[:, columns == column], 1)
-        logs = log_softmax(mixes @ own, 1) if topics == "product" else np.log(mixes @ np.exp(own))
+        logs = log_softmax(mixes @ own, 1) if topics == "lda" else np.log(mixes @ np.exp(own))
         expected += (logs * counts.numpy()[:, columns == column]).sum(1)
     found = fitted.model_.words(sites, weights, cohort).log_prob(counts)
     np.testing.assert_allclose(found[0].detach(), expected, rtol=1e-4)
