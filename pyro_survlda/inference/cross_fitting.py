@@ -13,7 +13,6 @@ from pyro_survlda.inference.folds import N_FOLDS
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.refit import Refit, refit, refit_with_scores
 from pyro_survlda.inference.risk_error import RiskError, measure_risk_error
-from pyro_survlda.inference.wide_risk import restraint
 
 _SAMPLE_SIZE = 4000  # correlations between folds are then known to about 0.01
 
@@ -73,8 +72,7 @@ def cross_fit(problem: Problem, guide: SurvLDAGuide, with_direct: bool) -> Cross
     predicting = of_topics = widened(refit(final, weights, problem.batches))
     if direct := fit_direct(problem, guide) if with_direct else None:
         batches = problem.batches.of(with_scores(cohort, direct.scores))
-        prior = restraint if problem.is_wide else None
-        predicting = widened(refit_with_scores(final, weights, batches, prior))
+        predicting = widened(refit_with_scores(final, weights, batches, direct.restraint))
         for cause, own in direct.risks.items():
             risks[cause] = own
     agreement = correlation(topic_softmax(logs[-1, sampled]), weights[sampled])

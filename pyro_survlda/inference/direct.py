@@ -1,7 +1,7 @@
 """The direct term: a penalised score for the risk that no topic carries, such as age.
 
-It is fitted beside the finished topics, so that they keep all the risk that they can carry. The
-survival model then takes its out-of-fold values as one more adjusting term.
+It is fitted beside the finished topics. The survival model then takes its out-of-fold values as
+one more adjusting term.
 """
 
 from dataclasses import dataclass, replace
@@ -18,15 +18,17 @@ from pyro_survlda.guides.rough_topics import sample_of
 from pyro_survlda.inference.cross_validated_cox import FoldFits, fit_folds
 from pyro_survlda.inference.direct_trend import fit_trends
 from pyro_survlda.inference.problem import Problem
-from pyro_survlda.inference.wide_risk import fit_wide
+from pyro_survlda.inference.refit import Restraint
+from pyro_survlda.inference.search.trials import held_out_concordance
+from pyro_survlda.inference.wide_risk import fit_wide, restraint
 from pyro_survlda.risk.penalised_cox import Matrix
 from pyro_survlda.tensors import Cohort, Features
 
 # The variances of the features' effects and of the Gaussian process, as multiples of the learned
-# prior's. The first is no direct term, and the second is the best single choice on seven tables.
-_PRIORS = ((0, 0), (1, 1), (0.3, 0.3), (3, 3), (1, 8))
+# prior's, and that of the topics' effects. The first is no direct term, and the second is the best
+# single choice on seven tables, where looser topics cost 0.001 of concordance.
+_PRIORS = ((0, 0, 1), (1, 1, 0.02), (0.3, 0.3, 1), (3, 3, 0.02), (1, 8, 0.02))
 _CLEARLY_BETTER = 2.0  # held-out nats; a smaller lead is often luck
-_TOPIC_VARIANCE = 1.0  # from 0.1 to 4, concordance moves by under 0.001
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,14 @@ class DirectTerm:
 class DirectFit(NamedTuple):
     """`scores` is (subjects, scores), and `risks` is by cause from 0; both are out of fold.
 
-    `by_design` is (designs, subjects, scores).
+    `by_design` is (designs, subjects, scores). `restraint` holds the topics back beside the scores.
     """
 
     term: DirectTerm
     scores: Tensor
     risks: dict[int, Tensor]
     by_design: Tensor
+    restraint: Restraint | None = None
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,14 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
     if problem.is_wide:
         wide = [fit_wide(seen, designs.folds, features, variances) for seen in causes]
         held_out, by_cause = zip(*wide, strict=True)
-        return _gathered(
+        fit = _gathered(
             problem, centre, dict(enumerate(held_out)), torch.stack(by_cause, 1), {}, {}
         )
+        return fit._replace(restraint=restraint)
 
     basis = KernelAmortizer().basis(CentredFeatures(sample_of(cohort), centre))
     bumps, weights = Features(whitened_bumps(basis, features).T), guide.topic_weights(cohort)
-    linear, smooth = centre.new_tensor(_PRIORS).T
+    linear, smooth, of_topics = centre.new_tensor(_PRIORS).T
 
     def priors(variances: Tensor) -> list[Tensor]:
         return [
@@ -102,13 +106,14 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
             (smooth[:, None] * (variances @ features.variance))[..., None].expand(
                 -1, -1, bumps.width
             ),
-            weights.new_full((len(_PRIORS), 1, weights.shape[-1]), _TOPIC_VARIANCE),
+            of_topics[:, None, None].expand(-1, 1, weights.shape[-1]),
         ]
 
-    risks, chosen = {}, []
+    risks, chosen, topics_predict = {}, [], False
     for cause, seen in enumerate(causes):
         terms: list[Matrix] = [features, bumps, _ByDesign(weights)]
         found = fit_folds(seen, designs.folds, terms, priors(variances))
+        topics_predict |= _topics_matter(problem, found, cause + 1)
         # Latent classes are found from the words, so they get no benefit of the doubt.
         if best := _best_prior(found, favours_none=not guide.model.layout.has_classes):
             risks[cause] = found.risks[best]
@@ -122,7 +127,17 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
 
     loadings, heights = (torch.stack(parts, 1) for parts in zip(*chosen, strict=True))
     bends, basis = ({"heights": heights}, basis) if heights.any() else ({}, {})
-    return _gathered(problem, centre, risks, loadings, bends, basis)
+    fit = _gathered(problem, centre, risks, loadings, bends, basis)
+    # Free effects of topics that hardly predict are noise, worth 0.01 of concordance in 600 people.
+    is_restrained = not topics_predict and len(chosen) == len(risks) == len(causes)
+    return fit._replace(restraint=restraint if is_restrained else None)
+
+
+def _topics_matter(problem: Problem, found: FoldFits, cause: int) -> bool:
+    """Whether alone they get two thirds as far above chance as with the usual direct term."""
+    risks = found.risks[:2, problem.designs.scored_rows]
+    alone, both = (held_out_concordance(problem, risk, cause)[0] - 0.5 for risk in risks)
+    return alone >= 2 / 3 * both
 
 
 def _gathered(

@@ -12,7 +12,6 @@ from pyro_survlda.inference.fitting import Fit
 from pyro_survlda.inference.problem import Problem
 from pyro_survlda.inference.stability import Stability
 from pyro_survlda.inference.training.svi import LOSS_TERMS
-from pyro_survlda.inference.wide_risk import restraint
 from pyro_survlda.results.groups import typical_subjects, word_shares
 from pyro_survlda.results.inputs import Inputs
 from pyro_survlda.results.result import CauseFigures, Result, TopicFigures, TrainingRecord
@@ -46,7 +45,7 @@ def collect(
         scored=order[problem.designs.scored_rows.cpu()].numpy(),
         direct=final.direct and final.direct.scores.cpu()[back],
         fold_guide=fit.chosen.guide.on_cpu(),
-        restraint=restraint if problem.is_wide and final.direct else None,
+        restraint=final.direct and final.direct.restraint,
     )
     refit, of_topics = final.survival.cpu(), final.topic_survival.cpu()
     estimate = {name: value[:1] for name, value in refit.sites.items()}

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from pyro.infer.autoguide import AutoNormal
+from scipy.special import softmax
 
 from pyro_survlda import SurvLDA, simulate
 from pyro_survlda.inference.posteriors import tempered
@@ -46,7 +47,9 @@ def test_weights_and_words_are_drawn_for_any_subjects(counts_model, counts):
     assert weights.std("draw").min() > 0
     np.testing.assert_array_equal(draws.observed_data["words"], X)
     assert (words.sum("word") == 40).all()
-    np.testing.assert_allclose(words.mean("draw")[0] / 40, counts_model.predict_words(X), atol=0.03)
+    logs = weights.values[0] @ np.log(counts_model.topic_words_.to_numpy())
+    expected = softmax(logs, axis=-1).mean(0)  # under the drawn weights, not their estimate
+    np.testing.assert_allclose(words.mean("draw")[0] / 40, expected, atol=0.012)
 
 
 def test_svi_draws_say_that_they_are_tempered(counts_model, counts):

@@ -93,7 +93,8 @@ def _supported_classes(problem: Problem, most: int) -> tuple[Classes, int]:
     """The latent classes that a table's words support, at most one for every two columns.
 
     Also the spare classes that a refit needs: for the grades that were left out, or for what
-    resampling makes up. Refits of six planted classes would choose 11 to 16, crowding out rare ones.
+    resampling makes up. Refits of six planted classes would choose 11 to 16, and such spurious
+    classes crowd out rare ones.
     """
     model = problem.template.replicas(torch.tensor([-1]), 0.0)
     most = max(2, min(most, _MOST_CLASSES, 1 + model.layout.columns.size // 2))
