@@ -149,9 +149,13 @@ def test_an_untempered_model_pays_no_penalty(counts_model, counts):
 
 
 @pytest.mark.parametrize("options", [{"penalty": 0}, {"penalty": "auto", "preset": "paper"}])
-def test_no_penalty_means_no_site(quick, table, options):
+def test_no_penalty_means_no_site_before_or_after_saving(quick, table, options, tmp_path):
     model = quick(**options).fit(table)
-    assert "penalty" not in poutine.trace(model.guide_).get_trace(model.encode(table))
+    model.save(tmp_path / "model.survlda")
+    loaded = SurvLDA.load(tmp_path / "model.survlda")
+    np.testing.assert_array_equal(loaded.predict(table), model.predict(table))
+    for guide in model.guide_, loaded.guide_:
+        assert "penalty" not in poutine.trace(guide).get_trace(model.encode(table))
 
 
 def test_the_papers_preset_adds_nothing_even_to_a_wide_table(quick):

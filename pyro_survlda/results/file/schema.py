@@ -127,7 +127,7 @@ def load(path: str | os.PathLike[str], own: dict[str, Any]) -> tuple[Result, dic
         SurvLDAModel(layout, parts["topics"], survival, state["eta"], saved["word_weights"]),
         _GUIDE_INPUT.read(saved["input"], amortizer=parts["guide"]),
         saved["values"],
-        Penalty(saved["precision"]),
+        None if saved["precision"] is None else Penalty(saved["precision"]),
     )
     if "probe" in saved and not _gives(guide, saved["probe"]):
         raise InputError(f"This guide is not the network that {path} was fitted with.")
