@@ -75,6 +75,7 @@ class Cox(SurvivalModel):
             together = cohort.checked_outcomes().standard_error(*as_arrays(residuals)) ** 2
             variances = variances * together / residuals.square().sum().clamp(min=1e-12)
         sizes = index.strata.unique_consecutive(return_counts=True)[1].tolist()
+        sizes = sizes or [0]  # a competing cause may have no events in a fold, or a new cohort
 
         def accumulate(values: Tensor) -> Tensor:
             return torch.cat([part.cumsum(0) for part in values.split(sizes)])

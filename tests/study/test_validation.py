@@ -184,6 +184,16 @@ def test_every_cause_is_validated_and_recalibrated(fit_competing, mgus, survival
     assert validation.topics["hr_lower"].max() > 1
 
 
+def test_a_cohort_without_a_competing_event_is_recalibrated_to_none(competing, mgus):
+    new = mgus[1::2].query("status != 'death'")
+    recalibrated = competing.validate(new, times=[100]).recalibrated
+    assert not recalibrated.predict_cumulative_incidence(new, [100], "death").any(axis=None)
+    np.testing.assert_allclose(
+        recalibrated.predict_cumulative_incidence(new, [100]),
+        1 - recalibrated.predict_survival_function(new, [100]),
+    )
+
+
 def test_the_outcome_may_be_named_and_coded_differently(model, gbsg, validation):
     status = gbsg["event"].map({0: "well", 1: "relapse"})
     other = gbsg.drop(columns=["time", "event"]).assign(days=gbsg["time"], status=status)
