@@ -12,8 +12,10 @@ from pyro_survlda.cli.fit import check_follow_up, follow_up_days
 from pyro_survlda.cli.outputs import Destination, write_csv
 from pyro_survlda.cli.predict import model_path, read_subjects
 from pyro_survlda.cli.terminal import say
+from pyro_survlda.data.cells.levels import fold
 from pyro_survlda.data.event_log.landmark import landmark
 from pyro_survlda.data.outcome_columns import OutcomeSpec
+from pyro_survlda.data.outcome_columns.spec import OPTIONS
 from pyro_survlda.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,11 +51,12 @@ def run(args: Namespace) -> None:
 
     model = SurvLDA.load(model_file)
     table, _ = read_subjects(args, model.columns_, model.extras_)
-    options = {name: getattr(args, name) for name in ("times", "compare", "reference", "cause")}
+    options = {name: getattr(args, name) for name in ("times", "reference", "cause")}
+    options["compare"] = _as_in(table, args.compare)
     outcome = _outcome(args, model, table)
     if at := model.landmark_ if args.landmark is None else args.landmark:
-        durations = outcome["duration_col"] or "time"
-        table = landmark(table, at, duration_col=durations, entry_col=outcome["entry_col"])
+        clock = {option: outcome[option] for option in ("duration_col", "entry_col")}
+        table = landmark(table, at, **clock)
     validation = model.validate(table, **options, **outcome)
     _show(validation)
     with destination.staged() as folder:
@@ -66,8 +69,23 @@ def _outcome(args: Namespace, model: "SurvLDA", table: pd.DataFrame) -> dict[str
     given = {part.name: getattr(args, part.name) for part in fields(OutcomeSpec)}
     dates = [args.start, args.end] if args.start else model.extras_.get("dates")
     if dates and not args.duration_col:
-        given["duration_col"] = follow_up_days(table, dates[0], dates[1], args.day_first)
-    return model.outcome_ | {name: value for name, value in given.items() if value is not None}
+        start, end = _as_in(table, [*dates])
+        given["duration_col"] = follow_up_days(table, start, end, args.day_first)
+    outcome = model.outcome_ | {name: value for name, value in given.items() if value is not None}
+    for role in "time", "event":
+        if outcome[OPTIONS[role]] is None:
+            outcome[OPTIONS[role]] = role
+    return outcome | {option: _as_in(table, outcome[option]) for option in OPTIONS.values()}
+
+
+def _as_in(table: pd.DataFrame, name: Any) -> Any:
+    """A column's name, or a list of them, in the table's own case and spacing."""
+    if isinstance(name, list):
+        return [_as_in(table, each) for each in name]
+    if name is None or name in table:
+        return name
+    alike = [label for label in table if fold(label) == fold(name)]
+    return alike[0] if len(alike) == 1 else name
 
 
 def _show(validation: "Validation[SurvLDA]") -> None:

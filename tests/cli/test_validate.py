@@ -50,6 +50,18 @@ def test_follow_up_is_read_as_the_fit_read_it(cli, fit, saved, patients, others,
     assert "30 days" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_column_names_match_in_any_case(cli, fit, saved, patients, others, tmp_path):
+    def in_families(rows):
+        return rows.assign(family=rows.index // 4, weight=1 + rows.index % 3)
+
+    fitted = fit(in_families(patients), "--id", "id", "--cluster", "family", "--weights", "weight")
+    file = saved(in_families(others).rename(columns=str.upper))
+    done = cli("validate", fitted.folder, file, "--out", tmp_path, "--compare", "Age")
+    assert done.status == 0, done.err
+    expected = fitted.model.validate(in_families(others), compare="age")
+    pd.testing.assert_frame_equal(table(tmp_path, "metrics"), expected.metrics)
+
+
 def test_refusals_name_the_flag_and_write_nothing(cli, fitted, saved, others, tmp_path):
     def validate(rows, *flags, out=tmp_path):
         return cli("validate", fitted.folder, saved(rows), "--out", out, *flags)
