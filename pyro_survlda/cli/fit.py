@@ -13,7 +13,7 @@ from pyro_survlda.cli.flags import flag
 from pyro_survlda.cli.tables import read_file
 from pyro_survlda.cli.terminal import say
 from pyro_survlda.data.column_use import Why, left_out
-from pyro_survlda.data.event_log.landmark import landmark
+from pyro_survlda.data.event_log.landmark import restart_clock
 from pyro_survlda.data.labels import as_list, quote
 from pyro_survlda.data.outcome_columns import DatesAsTime, OutcomeSpec, read_outcomes
 from pyro_survlda.errors import InputError, Option
@@ -72,9 +72,8 @@ def _prepare(args: Namespace, table: pd.DataFrame) -> Analysis:
     except DatesAsTime as error:
         raise InputError(*error.parts, " Or give two dates as --start and --end.") from None
     if args.landmark is not None:
-        clock = {"duration_col": outcome.durations, "entry_col": outcome.entry_col}
-        table, n_before = landmark(table.iloc[usable], args.landmark, **clock), len(usable)
-        usable = np.arange(len(table))
+        table = restart_clock(table.iloc[usable], args.landmark, outcome.durations, args.entry_col)
+        n_before, usable = len(usable), np.arange(len(table))
         say(f"Landmark {args.landmark:g}: {len(table)} of {n_before} subjects were still followed")
 
     if args.log is None:

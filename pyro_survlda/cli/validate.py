@@ -13,7 +13,7 @@ from pyro_survlda.cli.outputs import Destination, write_csv
 from pyro_survlda.cli.predict import model_path, read_subjects
 from pyro_survlda.cli.terminal import say
 from pyro_survlda.data.cells.levels import fold
-from pyro_survlda.data.event_log.landmark import landmark
+from pyro_survlda.data.event_log.landmark import restart_clock
 from pyro_survlda.data.outcome_columns import OutcomeSpec
 from pyro_survlda.data.outcome_columns.spec import OPTIONS
 from pyro_survlda.errors import InputError
@@ -55,8 +55,7 @@ def run(args: Namespace) -> None:
     options["compare"] = _as_in(table, args.compare)
     outcome = _outcome(args, model, table)
     if at := model.landmark_ if args.landmark is None else args.landmark:
-        clock = {option: outcome[option] for option in ("duration_col", "entry_col")}
-        table = landmark(table, at, **clock)
+        table = restart_clock(table, at, outcome["duration_col"], outcome["entry_col"])
     validation = model.validate(table, **options, **outcome)
     _show(validation)
     with destination.staged() as folder:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyro_survlda import SurvLDA
+from pyro_survlda import SurvLDA, landmark
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +48,19 @@ def test_follow_up_is_read_as_the_fit_read_it(cli, fit, saved, patients, others,
     assert (found.n_subjects, found.time_at_risk) == (len(later), (later - 30).sum())
     assert (found.time_unit, found.landmark) == ("days", 30)
     assert "30 days" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_landmark_spares_a_feature_named_entry(cli, fit, saved, patients, others, tmp_path):
+    named = {"sodium": "entry"}
+    fitted = fit(patients.rename(columns=named), "--landmark", 30)
+    plain = fit(patients, "--landmark", 30).model
+    done = cli("validate", fitted.folder, saved(others.rename(columns=named)), "--out", tmp_path)
+    assert done.status == 0, done.err
+    assert fitted.model.predict(others.rename(columns=named)) == pytest.approx(
+        plain.predict(others), abs=0.05
+    )
+    expected = fitted.model.validate(landmark(others, 30).rename(columns=named))
+    pd.testing.assert_frame_equal(table(tmp_path, "metrics"), expected.metrics)
 
 
 def test_column_names_match_in_any_case(cli, fit, saved, patients, others, tmp_path):

@@ -33,6 +33,15 @@ def landmark(
     at : in the unit of the durations.
     duration_col, entry_col : as in `SurvLDA.fit`. A column named ``entry`` is the default entry.
     """
+    if entry_col is None and "entry" in data:
+        entry_col = "entry"
+    return restart_clock(data, at, duration_col, entry_col)
+
+
+def restart_clock(
+    data: pd.DataFrame, at: float, duration_col: Hashable | list[Hashable], entry_col: Hashable
+) -> pd.DataFrame:
+    """`landmark`, changing only the columns that are named."""
     at = positive_number("at", at, or_zero=True)
     labels = OutcomeSpec(duration_col).durations
     time = read_amounts(first_filled(select_columns(data, labels, Option("duration_col"))))
@@ -46,10 +55,9 @@ def landmark(
     followed = data[is_kept].copy()
     for label in labels:
         followed[label] = time[is_kept] - at
-    if entry_col is not None or "entry" in data:
-        label = "entry" if entry_col is None else entry_col
-        [entry] = select_columns(followed, [label], Option("entry_col"))
-        followed[label] = np.maximum(read_amounts(entry) - at, 0)
+    if entry_col is not None:
+        [entry] = select_columns(followed, [entry_col], Option("entry_col"))
+        followed[entry_col] = np.maximum(read_amounts(entry) - at, 0)
     followed.attrs[_STAMP] = (landmark_of(data) or 0) + at
     return followed
 
