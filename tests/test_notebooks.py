@@ -1,8 +1,12 @@
-"""The notebooks run from top to bottom, and their results bear out their prose."""
+"""The notebooks run from top to bottom, and their results bear out their prose.
+
+To store fresh outputs in them, run this file as a script, with `SURVLDA_DATA` set.
+"""
 
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
@@ -59,11 +63,19 @@ def test_it_runs_and_shows_what_it_says(path, tmp_path, monkeypatch, request):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     notebook = nbformat.read(path, as_version=4)
     notebook.cells.append(nbformat.v4.new_code_cell(LESSONS[path.stem]))
-    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}})
+    execute(notebook, tmp_path)
+    assert_plots_are_shown(notebook)
+
+
+def execute(notebook, folder):
+    resources = {"metadata": {"path": folder}}
+    client = NotebookClient(notebook, timeout=600, resources=resources, record_timing=False)
     # With no folder of installed kernels to search, "python3" is this interpreter.
     client.create_kernel_manager().kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
     client.execute()
 
+
+def assert_plots_are_shown(notebook):
     plots = [cell for cell in code_cells(notebook) if re.search(r"\.plot|\.hlines", cell.source)]
     assert plots
     for cell in plots:
@@ -71,11 +83,13 @@ def test_it_runs_and_shows_what_it_says(path, tmp_path, monkeypatch, request):
 
 
 @each_notebook
-def test_it_is_stored_without_outputs_and_uses_no_private_name(path):
+def test_it_is_stored_with_outputs_and_uses_no_private_name(path):
     notebook = nbformat.read(path, as_version=4)
     nbformat.validate(notebook)
-    for cell in code_cells(notebook):
-        assert not cell.outputs and cell.execution_count is None
+    assert_plots_are_shown(notebook)
+    for count, cell in enumerate(code_cells(notebook), 1):
+        assert cell.execution_count == count
+        assert all(output.get("name") != "stderr" for output in cell.outputs), cell.source
         assert not re.search(r"\._[a-z]", cell.source), cell.source
 
 
@@ -90,3 +104,17 @@ def test_importing_in_a_notebook_without_widgets_warns_of_nothing():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def store_outputs():
+    for path in NOTEBOOKS:
+        notebook = nbformat.read(path, as_version=4)
+        with tempfile.TemporaryDirectory() as folder:
+            execute(notebook, folder)
+        for cell in code_cells(notebook):  # progress bars, and warnings with this machine's paths
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    store_outputs()
