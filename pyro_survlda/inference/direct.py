@@ -28,6 +28,7 @@ from pyro_survlda.tensors import Cohort, Features
 # prior's, and that of the topics' effects. The first is no direct term, and the second is the best
 # single choice on seven tables, where looser topics cost 0.001 of concordance.
 _PRIORS = ((0, 0, 1), (1, 1, 0.02), (0.3, 0.3, 1), (3, 3, 0.02), (1, 8, 0.02))
+_MOST_SUBJECTS_TO_TUNE = 10_000  # with more the data outweighs any prior, so the first two will do
 _CLEARLY_BETTER = 2.0  # held-out nats; a smaller lead is often luck
 
 
@@ -98,7 +99,8 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
 
     basis = KernelAmortizer().basis(CentredFeatures(sample_of(cohort), centre))
     bumps, weights = Features(whitened_bumps(basis, features).T), guide.topic_weights(cohort)
-    linear, smooth, of_topics = centre.new_tensor(_PRIORS).T
+    is_large = len(cohort) > _MOST_SUBJECTS_TO_TUNE
+    linear, smooth, of_topics = centre.new_tensor(_PRIORS[: 2 if is_large else None]).T
 
     def priors(variances: Tensor) -> list[Tensor]:
         return [

@@ -10,7 +10,7 @@ from pyro_survlda.risk.cox import partial_log_likelihood
 from pyro_survlda.risk.risk_sets import WeightedRiskSets
 
 _MOST_STEPS = 40
-_TOLERANCE = 0.05  # nats gained by a step
+_TOLERANCE, _PER_SUBJECTS = 0.05, 5000  # nats gained by a step; in proportion for more subjects
 _LARGEST_MOVE = 3.0  # of a subject's log risk in one step, past which the curvature is no guide
 
 
@@ -65,7 +65,7 @@ def fit_penalised_cox(blocks: Sequence[Block], sets: WeightedRiskSets) -> list[T
         step = slope / (_dot(direction, direction) + _dot(expected * move, move)).clamp(min=1e-20)
         step = step / (step * move / _LARGEST_MOVE).amax(1, keepdim=True).clamp(min=1)
         point, risk = point + step * direction, risk + step * move
-        if (step * slope).max() / 2 < _TOLERANCE:
+        if (step * slope).max() / 2 < _TOLERANCE * max(1, events.shape[1] / _PER_SUBJECTS):
             break
     return list((point * scale).split(sizes, 1))
 
