@@ -20,6 +20,8 @@ SAMPLES = {
     "ctm-deepsurv": {"topics": "ctm", "survival": "deepsurv", "guide": "deep"},
     "etm-deephit": {"topics": "etm", "survival": "deephit", "content_by": "site"},
     "linear-lognormal": {"survival": "lognormal", "guide": "linear"},
+    "kernel-bag": {"guide": "kernel", "words": "bag", "direct": False},
+    "competing-piecewise": {"survival": "piecewise"},
     "counts": {"words": "counts", "topics": "mixture", "seed_words": {"named": ["w0"]}},
 }
 
@@ -62,19 +64,23 @@ def test_a_released_file_gives_the_results_that_it_gave(path):
 
 
 def write_samples():
-    random, size = np.random.default_rng(0), 120
-    table = simulate(size, 2, words="table", n_features=4).data.assign(
+    random, size = np.random.default_rng(0), 300
+    table = simulate(size, 2, words="table", n_features=6).data.assign(
         site=random.choice(["north", "south"], size),
         age=random.normal(60, 10, size).round(),
         dose=random.gamma(2, 1, size).round(1),
         smoker=random.random(size) < 0.3,
         note=random.choice(["cough and fever", "chest pain at rest", "fever at night"], size),
     )
+    table["time"] *= np.exp(1 - 0.5 * table["dose"])  # work for the direct term
     for name, options in SAMPLES.items():
         data = simulate(size, 2, n_features=8).data if name == "counts" else table
+        outcome = {"event_value": 1, "competing_value": 2} if "competing" in name else {}
+        if outcome:
+            data = data.assign(event=data["event"] * random.integers(1, 3, size))
         path = FOLDER / f"v{VERSION}-{name}.survlda"
         if not path.exists():
-            model, rows = SurvLDA(3, eta=10, penalty=1, **options).fit(data), data[:3]
+            model, rows = SurvLDA(3, eta=10, **options).fit(data, **outcome), data[:3]
             model.save(path)
             record = {"rows": rows.to_dict("list"), "topics": model.summary().index.tolist()}
             text = json.dumps(record | {"results": results(model, rows)})
