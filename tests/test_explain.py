@@ -69,8 +69,8 @@ def integrate_by_differences(model, X, members):
 def test_topics_are_coefficient_times_excess_weight(model, table):
     summary, found = model.summary(), parts(assert_adds_up(model, table), "topic")
     expected = (model.transform(table) - summary["mean_weight"]) * summary["coef"]
-    assert list(found.columns) == list(summary.index)
-    np.testing.assert_allclose(found.loc[table.index], expected, atol=1e-6)
+    assert set(found.columns) - {"(direct)"} == set(summary.index)
+    np.testing.assert_allclose(found.loc[table.index, summary.index], expected, atol=1e-6)
 
 
 def test_columns_recover_the_planted_effects(model, table):

@@ -5,7 +5,6 @@ one more adjusting term.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -48,7 +47,8 @@ class DirectTerm:
         return DirectTerm({k: v.cpu() for k, v in self.parameters.items()}, self.centre.cpu())
 
 
-class DirectFit(NamedTuple):
+@dataclass(frozen=True)
+class DirectFit:
     """`scores` is (subjects, scores), and `risks` is by cause from 0; both are out of fold.
 
     `by_design` is (designs, subjects, scores). `restraint` holds the topics back beside the scores.
@@ -95,7 +95,7 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
         fit = _gathered(
             problem, centre, dict(enumerate(held_out)), torch.stack(by_cause, 1), {}, {}
         )
-        return fit._replace(restraint=restraint)
+        return replace(fit, restraint=restraint)
 
     basis = KernelAmortizer().basis(CentredFeatures(sample_of(cohort), centre))
     bumps, weights = Features(whitened_bumps(basis, features).T), guide.topic_weights(cohort)
@@ -132,7 +132,7 @@ def fit_direct(problem: Problem, guide: SurvLDAGuide) -> DirectFit | None:
     fit = _gathered(problem, centre, risks, loadings, bends, basis)
     # Free effects of topics that hardly predict are noise, worth 0.01 of concordance in 600 people.
     is_restrained = not topics_predict and len(chosen) == len(risks) == len(causes)
-    return fit._replace(restraint=restraint if is_restrained else None)
+    return replace(fit, restraint=restraint if is_restrained else None)
 
 
 def _topics_matter(problem: Problem, found: FoldFits, cause: int) -> bool:

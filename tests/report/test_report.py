@@ -152,7 +152,8 @@ def test_has_a_papers_tables_with_the_details_folded_away(model, cohort, page):
     shown, table = lines(page), model.describe_topics(cohort)
     for label, row in table.iterrows():
         assert " ".join([label, row["all"], *row[:-1]]) in shown
-    for name, row in model.hazard_ratio_table()[1:3].iterrows():
+    others = model.summary().query("topic != reference").index
+    for name, row in model.hazard_ratio_table().loc[others].iterrows():
         crude, adjusted = (
             "{:.2f} ({:.2f} to {:.2f})".format(*row.filter(like=kind))
             for kind in ("crude", "adjusted")
