@@ -14,9 +14,9 @@ from experiments.uncertainty.cohorts import default_intervals, method_intervals
 N_COHORTS = {
     ("noise", 500): 48,
     ("noise", 4000): 24,
-    ("real", 500): 48,
+    ("real", 500): 144,
     ("real", 4000): 24,
-    ("strong", 500): 24,
+    ("strong", 500): 72,
 }
 FOREIGN_SIZES = {"planted": (500, 4000), "support1": (500, 4000), "metabric": (500,)}
 METHOD_COHORTS = {"default": 18, "svi": 18, "bootstrap": 18, "nuts": 5}
