@@ -5,6 +5,7 @@ one more adjusting term.
 """
 
 from dataclasses import dataclass, replace
+from typing import final
 
 import torch
 from torch import Tensor
@@ -47,6 +48,7 @@ class DirectTerm:
         return DirectTerm({k: v.cpu() for k, v in self.parameters.items()}, self.centre.cpu())
 
 
+@final
 @dataclass(frozen=True)
 class DirectFit:
     """`scores` is (subjects, scores), and `risks` is by cause from 0; both are out of fold.
@@ -154,8 +156,8 @@ def _gathered(
     learned = {"loadings": loadings, "offset": loadings.new_zeros(loadings.shape[:2])} | bends
     by_design = DirectTerm(learned | basis, centre).scores(problem.cohort)
     scores = by_design.take_along_dim(problem.designs.folds[None, :, None], 0)[0]
-    final = {name: value[-1:].clone() for name, value in learned.items()}
-    return DirectFit(DirectTerm(final | basis, centre), scores, risks, by_design)
+    last = {name: value[-1:].clone() for name, value in learned.items()}
+    return DirectFit(DirectTerm(last | basis, centre), scores, risks, by_design)
 
 
 def _best_prior(found: FoldFits, favours_none: bool = True) -> int:
