@@ -29,9 +29,9 @@ lint: .venv/.dev
 # its one test is skipped.
 NEWER_PYTHONS ?= $(PYTHON) python3.12 python3.13 python3.14 $(wildcard $(HOME)/.pyenv/versions/3.1[2-9]*/bin/python)
 
-.venv-arviz/.ready:
+.venv-arviz/.ready: Makefile
 	@for python in $(NEWER_PYTHONS); do \
 		$$python -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null || continue; \
-		$$python -m venv .venv-arviz && .venv-arviz/bin/pip install -q "arviz>=1,<2" matplotlib && touch $@; \
+		$$python -m venv .venv-arviz && .venv-arviz/bin/pip install -q "arviz>=1,<2" matplotlib h5netcdf h5py && touch $@; \
 		exit $$?; \
 	done
