@@ -52,7 +52,9 @@ def test_loo_works_for_a_pointwise_model_alone(weibull, model, table):
     terms = draws.log_likelihood["survival"]
     assert terms.shape == (1, 300, len(table))
     # Leaving one out costs about a nat per parameter: 2 + 1 effects and 4 x 2 for the strata.
-    assert az.loo(draws)["p_loo"] == pytest.approx(11, abs=4)
+    assert az.loo(draws)["p_loo" if az.__version__.startswith("0.") else "p"] == pytest.approx(
+        11, abs=4
+    )
     assert not hasattr(model.to_arviz(table, draws=2), "log_likelihood")
 
 
