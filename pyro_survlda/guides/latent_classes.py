@@ -22,7 +22,6 @@ _IMAGINARY_SUBJECTS = 4  # in each class, with the cohort's frequencies; 1 to 5 
 # A class departs from the cohort in a column only on this much evidence, in nats per word. Without
 # it, the noise of a hundred rare flags decides how the large classes are split.
 _NATS_TO_DEPART = 1.75
-_MOST_LEVELS = 20  # in a longer column, such as the notes, each word departs on its own
 # EM gains over a nat per parameter from noise: at a price of 1.3, small cohorts get spare classes.
 _NATS_PER_PARAMETER = 2.0
 _NATS_PER_SUBJECT = 0.005  # so that a huge cohort gets no class that hardly differs from another
@@ -69,7 +68,8 @@ class LatentClassModel:
         self.background = totals / columns.of_column(totals)
         self._imaginary = _IMAGINARY_SUBJECTS * totals / len(counts)
         ones, own = torch.ones_like(totals), torch.arange(len(totals), device=totals.device)
-        codes = columns.codes.where(columns.of_column(ones) <= _MOST_LEVELS, columns.size + own)
+        # In a long column, each word departs on its own.
+        codes = columns.codes.where(columns.in_short_column, columns.size + own)
         self._departing = WordColumns(codes.unique(return_inverse=True)[1])
         self._evidence_needed = _NATS_TO_DEPART * self._departing.of_column(ones).clamp(min=2)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pyro_survlda.inference.folds import N_FOLDS
+from pyro_survlda.inference.folds import hidden_by_design
 from pyro_survlda.risk.cox import partial_log_likelihood
 from pyro_survlda.risk.penalised_cox import Block, Matrix, fit_penalised_cox
 from pyro_survlda.survival.base import BETA_SCALE
@@ -31,10 +31,7 @@ class FoldFits(NamedTuple):
 
 def fit_folds(cohort: Cohort, folds: Tensor, terms: list[Matrix], priors: list[Tensor]) -> FoldFits:
     """Each block of terms has (priors, 1 or designs, terms) variances. Adjusters are added."""
-    n_priors, hidden = (
-        len(priors[0]),
-        folds == torch.arange(N_FOLDS + 1, device=folds.device)[:, None],
-    )
+    n_priors, hidden = len(priors[0]), hidden_by_design(folds)
     if cohort.adjusters is not None:
         terms = [*terms, Features(cohort.adjusters)]
         priors = [

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pyro_survlda.inference.cross_validated_cox import FoldFits, fit_folds
-from pyro_survlda.inference.folds import N_FOLDS
+from pyro_survlda.inference.folds import N_FOLDS, hidden_by_design
 from pyro_survlda.inference.problem import Designs
 from pyro_survlda.inference.relevance import feature_precisions
 from pyro_survlda.risk.cox import partial_log_likelihood
@@ -45,7 +45,7 @@ def fit_trends(
     variances = 0.5 / torch.minimum(*precisions)
     early, late = (fit_folds(half, folds, terms, priors(variances)) for half in halves)
     trends = (early.risks - late.risks) / 2
-    held_out = (folds == torch.arange(N_FOLDS).to(folds)[:, None]) * cohort.subject_weights
+    held_out = hidden_by_design(folds)[:-1] * cohort.subject_weights
     fits = [
         partial_log_likelihood(
             (level + sign * trends)[:, None].expand(-1, N_FOLDS, -1),

@@ -58,3 +58,8 @@ def _groups(outcomes: Outcomes) -> np.ndarray:
     # Controls who serve in several sets can chain them into more than a fold holds.
     most = max(n / N_FOLDS, np.bincount(cluster).max())
     return joined if np.bincount(joined).max() <= most else cluster
+
+
+def hidden_by_design(folds: Tensor) -> Tensor:
+    """(designs, subjects): each fold in turn, and then nobody."""
+    return folds == torch.arange(N_FOLDS + 1, device=folds.device)[:, None]

@@ -9,7 +9,7 @@ from torch import Tensor
 from pyro_survlda.guides import LinearAmortizer, Penalty, SurvLDAGuide
 from pyro_survlda.guides.centring import fit_centre
 from pyro_survlda.guides.rough_topics import class_model, sample_of
-from pyro_survlda.inference.folds import N_FOLDS, by_fold, deal_folds
+from pyro_survlda.inference.folds import N_FOLDS, by_fold, deal_folds, hidden_by_design
 from pyro_survlda.inference.isolation import isolated
 from pyro_survlda.inference.relevance import feature_precisions
 from pyro_survlda.inference.training.batches import Batches
@@ -53,7 +53,7 @@ class Designs:
         """`feature_groups` gives each feature's source. Those in `wanted` always make words."""
         with isolated(seed, cohort.device):
             folds, shuffled = deal_folds(cohort)
-            weights = (folds != torch.arange(N_FOLDS + 1)[:, None]) * cohort.subject_weights
+            weights = ~hidden_by_design(folds) * cohort.subject_weights
             precisions = feature_precisions(cohort, weights, feature_groups)
             sources = informative_columns(cohort, feature_groups, weights, precisions.reciprocal())
         sources[:, wanted] = True

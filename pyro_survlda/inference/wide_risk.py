@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pyro_survlda.guides.centring import CentredFeatures
 from pyro_survlda.inference.cross_validated_cox import fit_folds
-from pyro_survlda.inference.folds import N_FOLDS
+from pyro_survlda.inference.folds import N_FOLDS, hidden_by_design
 from pyro_survlda.inference.relevance import are_ramps
 from pyro_survlda.risk.cox import partial_log_likelihood
 from pyro_survlda.tensors import Cohort, Sites
@@ -31,7 +31,7 @@ def fit_wide(
     own, even = variances.new_tensor(_PRIORS).T[..., None, None]
     found = fit_folds(cohort, folds, [features], [own * variances + even / features.variance.sum()])
     shrinkages, designs = variances.new_tensor(_SHRINKAGES), torch.arange(N_FOLDS + 1).to(folds)
-    loadings, hidden = found.coefficients[0], folds == designs[:, None]
+    loadings, hidden = found.coefficients[0], hidden_by_design(folds)
     scores = features.project(loadings).take_along_dim(folds[None, None], 1)[:, 0]
     # (priors, shrinkages, subjects); the part of `adjust_for` is not shrunk
     risks = found.risks[:, None] + (shrinkages[:, None] - 1) * scores[:, None]

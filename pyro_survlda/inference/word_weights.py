@@ -16,7 +16,6 @@ _STANDS_OUT = 0.012
 _N_AXES = 10
 # Two measurements that correlate at 0.99 reach it; two flags of one syndrome (95% to 2%) do not.
 _COPY_SHARE = 0.7
-_MOST_LEVELS = 20
 _SAMPLE_SIZE = 3000
 
 
@@ -75,7 +74,7 @@ def copy_weights(cohort: Cohort, layout: Layout) -> Tensor:
     weights = torch.ones_like(layout.word_totals)
     if layout.word_columns is None:
         return weights
-    tested = layout.columns.of_column(weights) <= _MOST_LEVELS
+    tested = layout.columns.in_short_column
     tested[len(tested) - cohort.features.sparse.shape[1] :] = False  # the terms of notes
     if not tested.any():
         return weights

@@ -50,15 +50,15 @@ def infer(
     result: Result,
     n_jobs: int | None,
     X: Any,
-    y: Any = None,
+    y: Any,
     *,
     method: str | own.Builder,
-    draws: int | None = None,
-    chains: int = 4,
-    warmup: int | None = None,
-    target_accept: float | None = None,
-    max_tree_depth: int | None = None,
-    random_state: int | None = None,
+    draws: int | None,
+    chains: int,
+    warmup: int | None,
+    target_accept: float | None,
+    max_tree_depth: int | None,
+    random_state: int | None,
 ) -> Any:
     named = None if callable(method) else one_of("method", method, _METHODS)
     draws = None if draws is None else whole_number("draws", draws, 1)

@@ -6,6 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+_MOST_LEVELS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class WordColumns:
@@ -21,6 +23,11 @@ class WordColumns:
     @cached_property
     def size(self) -> int:
         return int(self.codes.max()) + 1
+
+    @property
+    def in_short_column(self) -> Tensor:
+        """(words,): whether each is one of a few answers, unlike the terms of the notes."""
+        return self.of_column(torch.ones_like(self.codes)) <= _MOST_LEVELS
 
     def total(self, values: Tensor, dim: int = -1) -> Tensor:
         """Sum over each column's words, along `dim`."""

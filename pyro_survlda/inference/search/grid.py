@@ -62,7 +62,7 @@ def search(problem: Problem, grid: Grid, rule: Rule, workers: Workers) -> Search
         classes, n_spare = _supported_classes(problem, most) if layout.has_classes else (None, 0)
         sizes = [max(fewest, len(classes or ()))]
         # Where each design has its own columns, each needs its own classes.
-        if len(classes or ()) < fewest or len(problem.has_words) > 1:
+        if len(classes or ()) < fewest or problem.is_wide:
             classes = None
     etas, penalties = grid.eta or _etas(problem, grid), grid.penalty or [1.0]
     if cohort.outcomes.event.sum() < N_FOLDS:  # too few to tell settings apart
